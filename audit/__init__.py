@@ -1,0 +1,1 @@
+"""The audit log: append, search, export, seal and verify."""

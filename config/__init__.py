@@ -1,0 +1,1 @@
+"""Settings, root URLs, the entry point and the error family."""

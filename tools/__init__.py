@@ -1,0 +1,1 @@
+"""What the gateway knows about the systems behind it."""
