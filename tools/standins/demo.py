@@ -63,7 +63,7 @@ ARTICLES = [
      "First response to a ticket is due within 24 hours for normal customers, 4 for key customers"
      " and 1 for exclusive customers."),
     ("billing", "process", "账单核对与发票 (billing and invoices)",
-     "账单在每月 3 日生成。发现重复计费时请提交工单，差额在下期抵扣。发票在付款后五个工作日内开具。"),
+     "账单在每月 3 日生成。发现重复计费时请提交工单，差额在下期抵扣。发票在付款后开具。"),
     ("chaoshi", "troubleshooting", "请求超时与限流排查",
      "先确认代理的读取超时设置，再检查是否触发限流。大文件请分片上传，长回答请使用流式输出。"),
 ]  # fmt: skip

@@ -120,7 +120,7 @@ class Gongdan(StandIn):
             if wanted:
                 rows = [row for row in rows if row[name] == wanted]
         return {
-            "tickets": [self._embed(row) for row in rows[(page - 1) * size :][:size]],
+            "tickets": [self._embed(row) for row in rows[(page - 1) * size : page * size]],
             "total": len(rows),
             "page": page,
             "pageSize": size,
@@ -254,17 +254,18 @@ class Gongdan(StandIn):
         return row
 
     def _ordered(self) -> list[Record]:
-        """Highest priority first, then newest. A long order is kept until a ticket comes or goes."""
+        """Highest priority first, then newest. A long order is kept until tickets come or go."""
         tickets = self.company.tickets
         last_added = next(reversed(tickets.values()), None)
         unchanged = len(tickets) == len(self._order) and last_added is self._last_added
         if len(tickets) <= SORT_AFRESH or not unchanged:
             self._last_added = last_added
             self._order = sorted(
-                reversed(tickets.values()),
+                tickets.values(),
                 key=lambda ticket: (PRIORITY_RANK[ticket["priority"]], ticket["createdAt"]),
-                reverse=True,
             )
+            # Reversed afterwards, so that the later of two tickets in one millisecond leads.
+            self._order.reverse()
         return self._order
 
     def _check_quota(self, customer_id: str) -> None:

@@ -57,6 +57,11 @@ class Request:
             return None
 
     @property
+    def bearer(self) -> str:
+        scheme, _, token = self.headers.get("Authorization", "").partition(" ")
+        return token if scheme == "Bearer" else ""
+
+    @property
     def fields(self) -> dict[str, Any]:
         """The members of a JSON object body; none for any other body."""
         body = self.json
