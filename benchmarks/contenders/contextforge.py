@@ -12,9 +12,9 @@ from pathlib import Path
 import certifi
 import jwt
 
+from benchmarks.contenders.asgi import SERVER_PACKAGES, serve_asgi
 from benchmarks.contenders.install import python_peer
 from benchmarks.contenders.target import PEER_TOOL, Stage, Target, peer_request
-from benchmarks.contenders.uvicorn import UVICORN, uvicorn
 from benchmarks.issuer import token_claims
 from benchmarks.load import Request
 from benchmarks.processes import BenchmarkError, environment, free_port, run
@@ -49,7 +49,7 @@ def start(stage: Stage) -> Iterator[list[Target]]:
     python = python_peer(
         f"mcp-contextforge-gateway=={VERSION}",
         "psycopg[binary]==3.3.11",
-        *UVICORN,
+        *SERVER_PACKAGES,
         python=">=3.12,<3.14",
     )
     port = free_port()
@@ -69,7 +69,7 @@ def start(stage: Stage) -> Iterator[list[Target]]:
     claims = token_claims(ADMIN, issuer="mcpgateway", audience="mcpgateway-api")
     token = jwt.encode({**claims, "is_admin": True, "teams": None}, env["JWT_SECRET_KEY"], "HS256")
     log = stage.folder / "contextforge.log"
-    with uvicorn(python, "mcpgateway.main:app", port=port, env=env, log=log) as server:
+    with serve_asgi(python, "mcpgateway.main:app", port=port, env=env, log=log) as server:
         _register_tool(stage, port, token)
         yield [Target(f"ContextForge {VERSION}", server, peer_request(port, token), DATABASE)]
 

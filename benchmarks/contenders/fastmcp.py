@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from benchmarks.contenders.asgi import SERVER_PACKAGES, serve_asgi
 from benchmarks.contenders.install import python_peer
 from benchmarks.contenders.target import PEER_TOOL, Stage, Target, peer_request
-from benchmarks.contenders.uvicorn import UVICORN, uvicorn
 from benchmarks.issuer import AUDIENCE
 from benchmarks.processes import PROJECT, environment, free_port
 from benchmarks.upstream import API_KEY, CUSTOMERS
@@ -15,7 +15,7 @@ VERSION = "4.2.12"
 
 @contextmanager
 def start(stage: Stage) -> Iterator[list[Target]]:
-    python = python_peer(f"fastmcp=={VERSION}", *UVICORN)
+    python = python_peer(f"fastmcp=={VERSION}", *SERVER_PACKAGES)
     port = free_port()
     env = environment(
         FASTMCP_CHECK_FOR_UPDATES="off",
@@ -31,7 +31,7 @@ def start(stage: Stage) -> Iterator[list[Target]]:
         PYTHONPATH=str(PROJECT),
     )
     app = "benchmarks.contenders.fastmcp_app:app"
-    with uvicorn(python, app, port=port, env=env, log=stage.folder / "fastmcp.log") as server:
+    with serve_asgi(python, app, port=port, env=env, log=stage.folder / "fastmcp.log") as server:
         yield [
             Target(f"FastMCP {VERSION}", server, peer_request(port, stage.issuer.token("caller")))
         ]

@@ -5,6 +5,8 @@ import os
 import httpx2
 from fastmcp import FastMCP  # type: ignore[import-not-found]
 from fastmcp.server.auth.providers.jwt import JWTVerifier  # type: ignore[import-not-found]
+from starlette.requests import Request
+from starlette.responses import Response
 
 OPERATION = {
     "operationId": os.environ["TOOL"],
@@ -12,7 +14,7 @@ OPERATION = {
     "responses": {"200": {"description": "A page of customers"}},
 }
 
-app = FastMCP.from_openapi(
+server = FastMCP.from_openapi(
     {
         "openapi": "3.1.0",
         "info": {"title": "CRM", "version": "1"},
@@ -31,4 +33,12 @@ app = FastMCP.from_openapi(
         audience=os.environ["AUDIENCE"],
     ),
     validate_output=False,
-).http_app(stateless_http=True, json_response=True)
+)
+
+
+async def health(request: Request) -> Response:
+    return Response()
+
+
+server.custom_route("/health", methods=["GET"])(health)
+app = server.http_app(stateless_http=True, json_response=True)
