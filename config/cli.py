@@ -1,0 +1,23 @@
+"""The `enterprise-gateway` command."""
+
+import os
+import sys
+
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line
+from django.db import OperationalError, ProgrammingError
+
+from config.errors import GatewayError
+
+
+def main() -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
+    try:
+        execute_from_command_line(sys.argv)
+    except (GatewayError, ImproperlyConfigured) as error:
+        sys.exit(f"Error: {error}")
+    except (OperationalError, ProgrammingError) as error:
+        cause = str(error).partition("\n")[0]
+        sys.exit(
+            f"Database error: {cause}\nCheck DATABASE_URL, and run `enterprise-gateway migrate`."
+        )

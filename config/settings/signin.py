@@ -1,0 +1,6 @@
+"""Password and OpenID Connect sign-in."""
+
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+]
