@@ -1,0 +1,47 @@
+"""The base of every tool's argument model, and the schema published from it."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import core_schema
+
+MAX_LIMIT = 500
+PAGING_ARGUMENTS = frozenset({"limit", "cursor"})
+
+Line = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
+# Models often send an empty search to mean "everything".
+Search = Annotated[str, StringConstraints(strip_whitespace=True, max_length=500)]
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True)
+
+
+class ListArguments(Arguments):
+    limit: int = Field(20, ge=1, le=MAX_LIMIT, description="The most rows to return.")
+    cursor: str | None = Field(
+        None,
+        max_length=4000,
+        description="`meta.next_cursor` of the last answer, to go on. Keep the other arguments.",
+    )
+
+
+class _PlainSchema(GenerateJsonSchema):
+    """Leaves out titles and `null` alternatives, which several model APIs refuse."""
+
+    def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
+        described = super().default_schema(schema)
+        return {key: value for key, value in described.items() if value is not None}
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def schema_of(model: type[Arguments]) -> dict[str, Any]:
+    schema = model.model_json_schema(schema_generator=_PlainSchema)
+    return {key: value for key, value in schema.items() if key not in ("title", "description")}
