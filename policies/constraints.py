@@ -1,0 +1,94 @@
+"""Constraints on a grant: a JSON Schema that a call's arguments must meet.
+
+JSON Schema lets a missing value, or one of another type, pass a rule that does not apply to it.
+Here a rule that cannot be evaluated refuses, so each schema is tightened before it is used.
+"""
+
+from collections.abc import Collection, Mapping
+from functools import lru_cache
+from typing import Any
+
+import jsonschema_rs
+import orjson
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
+_TYPE_OF_KEYWORD = {
+    **dict.fromkeys(("minLength", "maxLength", "pattern", "format"), "string"),
+    **dict.fromkeys(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"), "number"),
+    **dict.fromkeys(("items", "contains", "minItems", "maxItems", "uniqueItems"), "array"),
+    **dict.fromkeys(("properties", "required", "additionalProperties"), "object"),
+    "multipleOf": "number",
+}
+_ONE_SCHEMA = ("items", "contains", "not", "if", "then", "else")
+_MANY_SCHEMAS = ("allOf", "anyOf", "oneOf")
+_KEYWORDS = {
+    *_TYPE_OF_KEYWORD,
+    *_ONE_SCHEMA,
+    *_MANY_SCHEMAS,
+    *("type", "enum", "const", "title", "description", "$schema", "$comment"),
+}
+
+
+def check_constraints(schema: Any, arguments: Collection[str]) -> None:
+    if not isinstance(schema, dict) or not schema:
+        raise ValidationError(_("Constraints are a JSON Schema object with at least one rule."))
+    try:
+        jsonschema_rs.Draft202012Validator(schema, offline=True)
+        _validator(orjson.dumps(schema))
+    except (ValueError, jsonschema_rs.ReferencingError) as error:
+        problem = str(error).partition("\n")[0]
+        raise ValidationError(_("This is not a usable JSON Schema: %s") % problem) from None
+    if unknown := _named_arguments(schema) - set(arguments):
+        raise ValidationError(
+            _("The tool has no argument %(name)s. It has: %(known)s.")
+            % {"name": ", ".join(sorted(unknown)), "known": ", ".join(arguments)}
+        )
+
+
+def meets(schema: Any, arguments: Mapping[str, Any]) -> bool:
+    try:
+        return _validator(orjson.dumps(schema)).is_valid(arguments)
+    except (ValueError, TypeError, AttributeError, jsonschema_rs.ReferencingError):
+        return False
+
+
+@lru_cache(maxsize=1024)
+def _validator(schema: bytes) -> jsonschema_rs.Draft202012Validator:
+    return jsonschema_rs.Draft202012Validator(
+        _tightened(orjson.loads(schema), negated=False),
+        offline=True,
+        validate_formats=True,
+        ignore_unknown_formats=False,
+        pattern_options=jsonschema_rs.RegexOptions(),
+    )
+
+
+def _tightened(schema: Any, *, negated: bool) -> Any:
+    if isinstance(schema, bool):
+        return schema
+    if unknown := set(schema) - _KEYWORDS:
+        raise ValueError(f"{min(unknown)!r} is not a keyword. Put arguments under 'properties'.")
+    tight = dict(schema)
+    for keyword in set(schema) & set(_ONE_SCHEMA):
+        # Under `not` and `if`, a rule that does not apply already counts against the caller.
+        tight[keyword] = _tightened(schema[keyword], negated=negated or keyword in ("not", "if"))
+    for keyword in set(schema) & set(_MANY_SCHEMAS):
+        tight[keyword] = [_tightened(part, negated=negated) for part in schema[keyword]]
+    if properties := schema.get("properties"):
+        tight["properties"] = {n: _tightened(p, negated=negated) for n, p in properties.items()}
+    if not negated:
+        if needed := {name for name, part in (properties or {}).items() if part is not False}:
+            tight["required"] = sorted(needed.union(schema.get("required", ())))
+        if types := {_TYPE_OF_KEYWORD[keyword] for keyword in schema.keys() & _TYPE_OF_KEYWORD}:
+            tight["allOf"] = [*tight.get("allOf", ()), *({"type": name} for name in types)]
+    return tight
+
+
+def _named_arguments(schema: Any) -> set[str]:
+    if isinstance(schema, bool):
+        return set()
+    parts = [schema[keyword] for keyword in ("not", "if", "then", "else") if keyword in schema]
+    parts += [part for keyword in _MANY_SCHEMAS for part in schema.get(keyword, ())]
+    own = {*schema.get("properties", ()), *schema.get("required", ())}
+    return own.union(*map(_named_arguments, parts))
