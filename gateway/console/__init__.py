@@ -1,0 +1,1 @@
+"""Admin classes, admin pages and the admin API."""

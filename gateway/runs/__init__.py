@@ -1,0 +1,1 @@
+"""Stored plans of tool calls that a person approves."""

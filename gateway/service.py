@@ -1,0 +1,92 @@
+"""The one function through which every call goes, whichever way it came in."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn, TypedDict
+
+from accounts.models import TokenScope
+from config.errors import GatewayError, OutcomeUnknown, ToolDenied, UpstreamError
+from gateway.arguments import parse_arguments
+from gateway.call import Call, Result
+from gateway.callers import Caller
+from gateway.faults import origin_of
+from gateway.rate import count_call
+from gateway.shapes import run_shape
+from gateway.targets import check_target
+from gateway.trail import Trail, audited
+from tools.arguments import PAGING_ARGUMENTS
+from tools.http import Upstream
+from tools.records import Row
+from tools.registry import registry
+from tools.shapes import Effect
+
+
+class Answer(TypedDict):
+    data: Row | list[Row]
+    meta: dict[str, Any]
+
+
+def call_tool(caller: Caller, key: str, params: object) -> Answer:
+    with audited(caller.author, key) as trail:
+        count_call(caller.policy.user.id)
+        call = admit(caller, key, params, trail)
+        with reading_upstream(call):
+            target = check_target(call)
+            if call.tool.effect is not Effect.READ:
+                trail.announce_write()
+            result = run_shape(call, target)
+        return restrict_fields(call, result)
+
+
+def refuse_call(caller: Caller, error: GatewayError) -> NoReturn:
+    """Count and audit a call that was too malformed to name a tool."""
+    with audited(caller.author, ""):
+        count_call(caller.policy.user.id)
+        raise error
+
+
+def admit(caller: Caller, key: str, params: object, trail: Trail) -> Call:
+    """Check the grant and the arguments. No upstream has heard of the call yet."""
+    caller.require_scope(TokenScope.TOOLS_CALL)
+    decision = caller.policy.decide_tool(key)
+    trail.rules.update(grant.name for grant in decision.grants)
+    if not decision.allowed:
+        raise ToolDenied(reason=decision.verdict)
+    tool = registry().tools[key]
+    if tool.shape.entity:
+        trail.meta["entity"] = f"{tool.system}/{tool.shape.entity.name}"
+    arguments = parse_arguments(tool, params)
+    trail.note_arguments(tool, arguments)
+    trail.rules = {caller.policy.check_arguments(tool, decision.grants, arguments).name}
+    client = registry().clients[tool.system]
+    trail.upstream = Upstream(client, seconds=tool.seconds, request_id=caller.author.request_id)
+    return Call(caller, tool, arguments, trail.upstream, trail)
+
+
+@contextmanager
+def reading_upstream(call: Call) -> Iterator[None]:
+    """Adapters read answers plainly, so one of the wrong shape shows as one of these exceptions."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+        failure = OutcomeUnknown if call.upstream.has_written else UpstreamError
+        raise failure(reason=f"unexpected answer: {origin_of(error)}") from None
+
+
+def restrict_fields(call: Call, result: Result) -> Answer:
+    policy, trail = call.caller.policy, call.trail
+    rows = result.data if isinstance(result.data, list) else [result.data]
+    projection = policy.projection(call.tool)
+    trail.undeclared_fields = projection.apply(rows)
+    trail.masked_fields = projection.masked_fields
+    trail.rules.update(projection.rule_names)
+    trail.row_count = len(rows)
+    # With any other argument, a count would answer questions about hidden rows.
+    may_count = not policy.is_customer and call.arguments.model_fields_set <= PAGING_ARGUMENTS
+    meta = {
+        "request_id": trail.author.request_id,
+        "filtered_count": trail.filtered_count if may_count else None,
+        "dropped_count": len(trail.missing_ids) if may_count else None,
+        "masked_fields": projection.masked_fields,
+    }
+    return {"data": result.data, "meta": meta | result.paging}

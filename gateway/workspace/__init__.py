@@ -1,0 +1,1 @@
+"""The pages at `/`, for the people who use the tools."""
