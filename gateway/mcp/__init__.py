@@ -1,1 +1,1 @@
-"""The Model Context Protocol endpoint."""
+"""The MCP server: stateless Streamable HTTP, with tools only."""

@@ -1,3 +1,10 @@
-from django.urls import URLPattern, URLResolver
+from django.urls import path
 
-urlpatterns: list[URLPattern | URLResolver] = []
+from gateway.mcp.discovery import resource_metadata
+from gateway.mcp.views import endpoint
+
+urlpatterns = [
+    path("mcp", endpoint, name="mcp"),
+    path(".well-known/oauth-protected-resource/mcp", resource_metadata, name="mcp-metadata"),
+    path(".well-known/oauth-protected-resource", resource_metadata),
+]
