@@ -2,6 +2,7 @@ from django.urls import path
 from drf_spectacular.views import SpectacularAPIView
 from rest_framework.routers import DefaultRouter
 
+from gateway.openapi import views as openapi
 from gateway.rest import views
 
 router = DefaultRouter(trailing_slash=False)
@@ -13,6 +14,8 @@ router.register("api/capabilities", views.CapabilitiesViewSet, "capabilities")
 
 urlpatterns = [
     *router.urls,
+    path("api/tools/openapi.json", openapi.document, name="openapi-tools"),
+    path("api/tools/<str:name>", openapi.operation, name="openapi-tool"),
     path("api/schema", SpectacularAPIView.as_view(), name="schema"),
     path("api/", router.get_api_root_view(), name="api-root"),
 ]
