@@ -1,33 +1,55 @@
-"""Runs the gateway on granian. `serve` and `demo` share it."""
+"""Runs the gateway on granian. `serve` and `demo` share it.
 
-import gc
+The main process answers no request. It watches the workers, runs the jobs and serves the metrics.
+"""
+
 import os
 import socket
-from argparse import ArgumentParser
-from collections.abc import Callable, Iterable
+from argparse import ArgumentParser, ArgumentTypeError
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
 from django.conf import settings
 from django.core.management import CommandError
-from django.core.wsgi import get_wsgi_application
 from django.db import connections
 from granian import Granian
 from granian.constants import Interfaces
 from granian.log import LogLevels
 
+from config.logs import log_uncaught_exceptions
 from config.settings.environment import address_settings
+from gateway.jobs import Scheduler
+from gateway.rate import limiter
+from gateway.schedule import JOBS
+from gateway.worker import apply_settings, start_worker
+from tools.http import READ_SECONDS
+from tools.registry import registry
 
 # Well above one system's cap on concurrent calls, so that one that hangs cannot hold them all.
 THREADS = 256
-DRAIN_SECONDS = 30
+MOST_WORKERS = 128
+DRAIN_MARGIN_SECONDS = 6
 EVERY_ADDRESS = ("0.0.0.0", "::")
 
 
 def add_server_arguments(parser: ArgumentParser, *, workers: int) -> None:
     parser.add_argument("--host", default="127.0.0.1", help="Default: %(default)s.")
-    parser.add_argument("--port", type=int, default=8000, help="Default: %(default)s.")
-    parser.add_argument("--workers", type=int, default=workers, help="Default: %(default)s.")
+    parser.add_argument(
+        "--port", type=partial(_from_one_to, 65_535), default=8000, help="Default: %(default)s."
+    )
+    parser.add_argument(
+        "--workers",
+        type=partial(_from_one_to, MOST_WORKERS),
+        default=workers,
+        help="Default: %(default)s.",
+    )
+
+
+def _from_one_to(most: int, text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= most:
+        raise ArgumentTypeError(f"must be a whole number from 1 to {most}")
+    return int(text)
 
 
 def default_workers() -> int:
@@ -48,9 +70,15 @@ def address_overrides(host: str, port: int) -> dict[str, Any]:
     return address_settings(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
 
 
-def run_server(host: str, port: int, workers: int, overrides: dict[str, Any]) -> None:
-    """Serve until SIGTERM or SIGINT. Each worker takes `overrides` over its settings."""
+def run_server(
+    host: str, port: int, workers: int, overrides: dict[str, Any], *, jobs: bool = True
+) -> None:
+    """Serve until SIGTERM or SIGINT. Every process takes `overrides` over its settings."""
+    overrides = overrides | {"SERVING": True}
     connections.close_all()
+    apply_settings(overrides)
+    registry.cache_clear()
+    log_uncaught_exceptions()
     server = Granian(
         "gateway",
         address=socket.getaddrinfo(host, port)[0][4][0],  # type: ignore[arg-type]
@@ -61,28 +89,20 @@ def run_server(host: str, port: int, workers: int, overrides: dict[str, Any]) ->
         backpressure=4 * THREADS,
         websockets=False,
         respawn_failed_workers=True,
-        workers_kill_timeout=DRAIN_SECONDS,
+        workers_kill_timeout=drain_seconds(),
         log_level=LogLevels.error,
+        log_dictconfig=settings.LOGGING | {"loggers": {}},
     )
-    server.serve(target_loader=partial(load_application, overrides), wrap_loader=False)
+    load = partial(start_worker, overrides, limiter().host)
+    scheduler = Scheduler(JOBS)
+    with ExitStack() as running:
+        if jobs:
+            running.enter_context(scheduler)
+        server.serve(target_loader=load, wrap_loader=False)
 
 
-def load_application(overrides: dict[str, Any]) -> Callable[..., Iterable[bytes]]:
-    for name, value in overrides.items():
-        setattr(settings, name, value)
-    django = get_wsgi_application()
-
-    def application(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
-        response: Any = django(environ, start_response)
-        if getattr(response, "streaming", True):
-            return response  # type: ignore[no-any-return]
-        # granian sends a list in one piece, and anything else as a stream.
-        response.close()
-        return [response.content]
-
-    from django.urls import get_resolver
-
-    get_resolver().check()
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 20)
-    return application
+def drain_seconds() -> int:
+    """Long enough for a call to the slowest configured tool to end, and to be audited."""
+    known = registry()
+    deadlines = [tool.seconds for tool in known.tools.values() if tool.system in known.clients]
+    return int(max(deadlines, default=READ_SECONDS)) + DRAIN_MARGIN_SECONDS

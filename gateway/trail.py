@@ -1,7 +1,7 @@
 """What one call leaves in the audit log."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,14 +10,18 @@ from audit.log import Author, Event, append
 from audit.models import Outcome
 from config.errors import GatewayError, OutcomeUnknown
 from gateway.faults import as_gateway_error
+from gateway.rate import OverLimit
 from policies.scrub import scrub, scrub_all
 from tools.arguments import Arguments
 from tools.http import Upstream
-from tools.registry import TOOL_KEY
+from tools.registry import TOOL_KEY, registry
 from tools.shapes import Tool
 
 MAX_UNDECLARED_NAMES = 50
 MAX_MISSING_IDS = 1000
+
+# The metrics and tracing of a worker, which hear of each call as it ends.
+call_observers: list[Callable[["Trail", GatewayError | None], None]] = []
 
 
 @dataclass(slots=True)
@@ -38,6 +42,11 @@ class Trail:
     row_count: int = 0
     started: float = field(default_factory=time.perf_counter)
 
+    @property
+    def known_key(self) -> str:
+        """The key as a label, which a caller must not be able to invent."""
+        return self.tool_key if self.tool_key in registry().tools else "unknown"
+
     def note_arguments(self, tool: Tool, arguments: Arguments) -> None:
         described = tool.input_schema["properties"]
         given = arguments.model_dump(mode="json", exclude_unset=True)
@@ -57,6 +66,10 @@ class Trail:
         )
 
     def commit(self, error: GatewayError | None) -> None:
+        if isinstance(error, OverLimit):
+            if not error.deserves_a_row:
+                return
+            self.meta["refusals_in_window"] = error.refusals
         summary: dict[str, Any] = {
             "row_count": self.row_count,
             "filtered_count": self.filtered_count,
@@ -71,12 +84,10 @@ class Trail:
             summary["undeclared_fields"] = scrub_all([name[:100] for name in names])
         meta = {**self.meta, "rules": sorted(self.rules)}
         meta["ms"] = round((time.perf_counter() - self.started) * 1000, 1)
-        action, outcome = "call", Outcome.OK
         if error:
             meta.update(code=error.code, reason=error.reason)
-            action, outcome = (
-                ("deny", Outcome.DENIED) if error.is_refusal else ("call", Outcome.ERROR)
-            )
+        outcome = outcome_of(error)
+        action = "deny" if outcome is Outcome.DENIED else "call"
         events = [Event(self.author, action, outcome, self.tool_key, self.request, summary, meta)]
         if self.missing_ids:
             ids = {"ids": list(dict.fromkeys(self.missing_ids))[:MAX_MISSING_IDS]}
@@ -84,6 +95,12 @@ class Trail:
             missing.response_summary, missing.meta = ids, self.meta
             events.insert(0, missing)
         append(*events)
+
+
+def outcome_of(error: GatewayError | None) -> Outcome:
+    if error is None:
+        return Outcome.OK
+    return Outcome.DENIED if error.is_refusal else Outcome.ERROR
 
 
 @contextmanager
@@ -99,14 +116,17 @@ def audited(author: Author, key: str) -> Iterator[Trail]:
         trail.commit(error)
     except Exception as raised:
         error = as_gateway_error(raised)
+    if error and _may_have_written(trail, error):
+        error = OutcomeUnknown(reason=error.reason)
+    for observe in call_observers:
+        observe(trail, error)
     if error:
-        if error.code in ("internal_error", "unavailable") and _may_have_written(trail, error):
-            raise OutcomeUnknown(reason=error.reason) from error
         raise error
 
 
 def _may_have_written(trail: Trail, error: GatewayError) -> bool:
-    return bool(trail.upstream and trail.upstream.has_written) and error.reason != "HTTP 429"
+    is_ours = error.code in ("internal_error", "unavailable") and error.reason != "HTTP 429"
+    return is_ours and trail.upstream is not None and trail.upstream.has_written
 
 
 def _audited(schema: Mapping[str, Any], value: Any) -> Any:

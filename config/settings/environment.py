@@ -1,12 +1,13 @@
 """The environment, and the settings that follow from an address or a folder."""
 
+import re
 import secrets
 import sys
 from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
@@ -50,14 +51,57 @@ def generated_key(folder: Path) -> str:
     return path.read_text().strip()
 
 
-def address_settings(public_url: str) -> dict[str, Any]:
-    address = urlsplit(public_url)
-    if address.scheme not in ("http", "https") or not address.hostname or address.path.strip("/"):
+def split_url(url: str, *schemes: str) -> SplitResult | None:
+    """None unless it is well formed and has one of the schemes."""
+    try:
+        parts = urlsplit(url)
+        return parts if parts.scheme in schemes and parts.port != 0 else None
+    except ValueError:
+        return None
+
+
+def database_settings(url: str, folder: Path) -> dict[str, Any]:
+    database: dict[str, Any] = {"NAME": folder / "gateway.sqlite3"}
+    if url:
+        # A list of hosts, for failover, has no single port to check.
+        one_host = re.sub(r",[^/@]*(?=/|$)", "", url)
+        is_known = split_url(one_host, "postgres", "postgresql", "sqlite")
+        database = env.db_url_config(url) if is_known else {}
+    if database.get("NAME", "") in ("", ":memory:"):
+        # The value is not repeated, since it holds a password.
         raise ImproperlyConfigured(
-            f"PUBLIC_URL must look like https://gateway.example.com, not {public_url!r}."
+            "DATABASE_URL must look like postgres://user:password@host:5432/name, with any "
+            "punctuation in the password percent-encoded."
         )
-    origin = f"{address.scheme}://{address.netloc.lower()}"
+    if url.lower().startswith("postgres"):
+        pool_size = max(2, whole_number("DATABASE_POOL_SIZE", 8))
+        options = {
+            "pool": {"min_size": 1, "max_size": pool_size, "timeout": 3},
+            "connect_timeout": 3,
+            "prepare_threshold": 5,
+            **database.get("OPTIONS", {}),
+        }
+        return database | {"ENGINE": "config.postgresql", "OPTIONS": options}
+    options = {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 20,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+    }
+    engine = "django.db.backends.sqlite3"
+    return database | {"ENGINE": engine, "CONN_MAX_AGE": None, "OPTIONS": options}
+
+
+def address_settings(public_url: str) -> dict[str, Any]:
+    address = split_url(public_url, "http", "https")
+    if not address or not address.hostname or address.path.strip("/") or address.username:
+        raise ImproperlyConfigured(
+            "PUBLIC_URL must look like https://gateway.example.com, with no path."
+        )
     secure = address.scheme == "https"
+    # Browsers leave the default port out of the origins that they send.
+    origin = f"{address.scheme}://{address.netloc.lower()}".removesuffix(
+        ":443" if secure else ":80"
+    )
     host = f"[{address.hostname}]" if ":" in address.hostname else address.hostname
     return {
         "PUBLIC_URL": origin,
@@ -65,4 +109,9 @@ def address_settings(public_url: str) -> dict[str, Any]:
         "CSRF_TRUSTED_ORIGINS": [origin],
         "SESSION_COOKIE_SECURE": secure,
         "CSRF_COOKIE_SECURE": secure,
+        "SECURE_SSL_REDIRECT": secure,
+        "SECURE_PROXY_SSL_HEADER": ("HTTP_X_FORWARDED_PROTO", "https") if secure else None,
+        "SECURE_HSTS_SECONDS": 365 * 24 * 3600 if secure else 0,
+        "SECURE_HSTS_INCLUDE_SUBDOMAINS": secure,
+        "SECURE_HSTS_PRELOAD": secure,
     }

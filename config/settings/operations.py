@@ -1,8 +1,16 @@
-"""Where the gateway keeps its data and keys, its address, and its log."""
+"""Where the gateway keeps its data and keys, its address, its log and its metrics."""
 
-from typing import Any
+from django.core.exceptions import ImproperlyConfigured
 
-from config.settings.environment import address_settings, data_folder, env, generated_key, text
+from config.logs import OWN_PACKAGES
+from config.settings.environment import (
+    address_settings,
+    data_folder,
+    database_settings,
+    generated_key,
+    text,
+    whole_number,
+)
 
 DATA_DIR = data_folder()
 
@@ -16,37 +24,37 @@ _address = address_settings(text("PUBLIC_URL", "http://127.0.0.1:8000"))
 PUBLIC_URL: str = _address["PUBLIC_URL"]
 globals().update(_address)
 
-_database: dict[str, Any] = (
-    env.db_url_config(text("DATABASE_URL"))
-    if text("DATABASE_URL")
-    else {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA_DIR / "gateway.sqlite3"}
-)
-if _database.get("ENGINE") == "django.db.backends.sqlite3":
-    _database["CONN_MAX_AGE"] = None
-    _database["OPTIONS"] = {
-        "transaction_mode": "IMMEDIATE",
-        "timeout": 20,
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
-    }
-else:
-    _database["OPTIONS"] = {
-        "pool": {"min_size": 1, "max_size": 8, "timeout": 3},
-        "connect_timeout": 3,
-        "prepare_threshold": 5,
-        **_database.get("OPTIONS", {}),
-    }
-DATABASES = {"default": _database}
+# `serve` and `demo` turn this on once they have started.
+SERVING = False
 
+DATABASES = {"default": database_settings(text("DATABASE_URL"), DATA_DIR)}
+DATABASE_TIMEOUT = whole_number("DATABASE_TIMEOUT", 30)
 REDIS_URL = text("REDIS_URL")
+
+METRICS_HOST = text("METRICS_HOST", "127.0.0.1")
+METRICS_PORT = whole_number("METRICS_PORT", 0)
+# The exporter reads these, and the other OTEL_ settings, by itself.
+TRACING = bool(text("OTEL_EXPORTER_OTLP_ENDPOINT") or text("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"))
+TRACING_SERVICE_NAME = text("OTEL_SERVICE_NAME", "enterprise-gateway")
+
+LOG_LEVEL = text("LOG_LEVEL", "INFO").upper()
+if LOG_LEVEL not in ("DEBUG", "INFO", "WARNING", "ERROR"):
+    raise ImproperlyConfigured(f"LOG_LEVEL must be info, warning or error, not {LOG_LEVEL!r}.")
 
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "handlers": {"console": {"class": "logging.StreamHandler"}},
+    "formatters": {"json": {"()": "config.logs.JsonFormatter"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "json"}},
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {
-        # Refusals are in the audit log; these two would repeat paths and upstream addresses.
-        "django.request": {"level": "ERROR"},
+        **{package: {"level": LOG_LEVEL} for package in OWN_PACKAGES},
+        # Checkpoints are evidence, so no level hides them.
+        "audit": {"level": "INFO"},
+        "django": {"handlers": [], "level": "WARNING"},
+        # The gateway logs these events itself, with the request id.
+        "django.request": {"level": "CRITICAL"},
+        "psycopg.pool": {"level": "ERROR"},
         "urllib3": {"level": "ERROR"},
     },
 }
