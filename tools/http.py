@@ -39,6 +39,9 @@ CALLS_AT_ONCE = 96
 SLOT_WAIT_SECONDS = 0.5
 FAN_OUT = 32
 
+# Adapters read answers plainly, so one of the wrong shape shows as one of these.
+SHAPE_ERRORS = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
+
 OVERLOADED = (502, 503, 504)
 RETRY = urllib3.Retry(
     total=2, allowed_methods=None, status_forcelist=OVERLOADED, backoff_factor=0.1
