@@ -126,12 +126,12 @@ class Limiter:
             raise OverLimit(refusals=refusals, wait=max(1, math.ceil(window.seconds_left)))
 
 
-_limiter = cache(Limiter)
+limiter = cache(Limiter)
 
 
-def limiter() -> Limiter:
-    return _limiter(settings.RATE_LIMIT, settings.REDIS_URL)
+def current_limiter() -> Limiter:
+    return limiter(settings.RATE_LIMIT, settings.REDIS_URL)
 
 
 def count_call(user_id: str) -> None:
-    limiter().count(user_id)
+    current_limiter().count(user_id)

@@ -20,7 +20,7 @@ from granian.log import LogLevels
 from config.logs import log_uncaught_exceptions
 from config.settings.environment import address_settings
 from gateway.jobs import Scheduler
-from gateway.rate import limiter
+from gateway.rate import current_limiter
 from gateway.schedule import JOBS
 from gateway.worker import apply_settings, start_worker
 from tools.http import READ_SECONDS
@@ -93,7 +93,7 @@ def run_server(
         log_level=LogLevels.error,
         log_dictconfig=settings.LOGGING | {"loggers": {}},
     )
-    load = partial(start_worker, overrides, limiter().host)
+    load = partial(start_worker, overrides, current_limiter().host)
     scheduler = Scheduler(JOBS)
     with ExitStack() as running:
         if jobs:

@@ -17,7 +17,7 @@ from django.urls import get_resolver
 
 from config.logs import BatchedLog, log_uncaught_exceptions, request_id
 from gateway.edge import method_of, request_observers, route_of
-from gateway.rate import HostWindows, limiter
+from gateway.rate import HostWindows, current_limiter
 
 ORPHAN_SECONDS = 3
 
@@ -32,7 +32,7 @@ def start_worker(overrides: dict[str, Any], windows: HostWindows) -> Callable[..
     apply_settings(overrides)
     django = get_wsgi_application()
     log_uncaught_exceptions()
-    limiter().host = windows
+    current_limiter().host = windows
     if logging.getLogger("gateway").isEnabledFor(logging.INFO):
         request_observers.append(request_logger())
 

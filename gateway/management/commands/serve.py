@@ -8,7 +8,7 @@ from django.core.management import BaseCommand, CommandError
 from django.db import connection
 
 from accounts.models import User
-from gateway.rate import limiter
+from gateway.rate import current_limiter
 from gateway.server import add_server_arguments, address_overrides, default_workers, run_server
 from policies.installation import register_tools, schema_is_current
 from tools.registry import registry
@@ -27,7 +27,7 @@ class Command(BaseCommand):
 
     def handle(self, *, host: str, port: int, workers: int, no_jobs: bool, **options: Any) -> None:
         check_keys()
-        limiter()
+        current_limiter()
         if not schema_is_current():
             raise CommandError("The database is not up to date. Run `enterprise-gateway migrate`.")
         if User.objects.filter(from_demo=True).exists():
