@@ -1,5 +1,8 @@
 """What `serve` and `demo` do by themselves, and how often."""
 
 from gateway.jobs import Job
+from policies.sync import sync_due
 
-JOBS: list[Job] = []
+JOBS = [
+    Job("sync", sync_due, pause_seconds=2),
+]
