@@ -1,10 +1,8 @@
 # Checks that cannot pass on a server that has only its own tools.
 server:
-  # These call the suite's fixture tools for sampling, streaming and logging.
+  # These need a fixture tool that asks the client for sampling.
   - server-stateless:sep-2575-server-rejects-undeclared-capability
   - server-stateless:sep-2575-missing-capability-http-400
-  - server-stateless:sep-2575-http-server-no-independent-requests-on-stream
-  - server-stateless:sep-2575-server-no-log-without-loglevel
   # These list prompts and resources.
   - caching:sep-2549-prompts-list-caching-hints
   - caching:sep-2549-resources-list-caching-hints

@@ -10,7 +10,12 @@ from tests.gateway.mcp.wire import LEGACY, MODERN
 from tests.live import free_port
 from tools.standins import Reply, StandIn
 
-IN_BOTH_ERAS = ["tools-list", "tools-call-simple-text", "tools-call-error", "dns-rebinding-protection"]
+IN_BOTH_ERAS = [
+    "tools-list",
+    "tools-call-simple-text",
+    "tools-call-error",
+    "dns-rebinding-protection",
+]
 SCENARIOS = {
     LEGACY: ["server-initialize", "ping", *IN_BOTH_ERAS],
     MODERN: ["server-stateless", "http-header-validation", "caching", *IN_BOTH_ERAS],
@@ -40,7 +45,9 @@ class SigningProxy(StandIn):
         with closing(HTTPConnection("127.0.0.1", self.port, timeout=30)) as gateway:
             gateway.request(request.method, "/mcp", body, headers)
             answer = gateway.getresponse()
-            return Reply(answer.status, answer.read(), {"Content-Type": answer.headers["Content-Type"]})
+            return Reply(
+                answer.status, answer.read(), {"Content-Type": answer.headers["Content-Type"]}
+            )
 
 
 def renamed(text):
@@ -58,7 +65,8 @@ def proxy(node, seeded):
 
 
 @pytest.mark.parametrize(
-    ("version", "scenario"), [(version, name) for version in SCENARIOS for name in SCENARIOS[version]]
+    ("version", "scenario"),
+    [(version, name) for version in SCENARIOS for name in SCENARIOS[version]],
 )
 def test_conformance_scenario_passes(node, proxy, version, scenario):
     printed = node(
@@ -69,5 +77,4 @@ def test_conformance_scenario_passes(node, proxy, version, scenario):
         f"--scenario={scenario}",
         "--expected-failures=conformance_baseline.yml",
     )
-    print(printed)
     assert re.search(r"Passed: [1-9]", printed)

@@ -27,7 +27,9 @@ async def connected(live, username, **options):
 def check_each_got_their_own(customer, ops, version):
     for seen in (customer, ops):
         assert seen["version"] == version
-        assert json.loads(seen["result"]["content"][0]["text"]) == seen["result"]["structuredContent"]
+        assert (
+            json.loads(seen["result"]["content"][0]["text"]) == seen["result"]["structuredContent"]
+        )
         assert seen["denied"]["isError"] is True
         assert "tool_denied" in seen["denied"]["content"][0]["text"]
     assert set(customer["names"]) < set(ops["names"])
@@ -59,7 +61,9 @@ def test_python_client_gives_two_users_different_tools_and_rows(live, mode, vers
 )
 def test_typescript_client_gives_two_users_different_tools_and_rows(node, live, library, version):
     customer, ops = (
-        json.loads(node("node", "mcp_client.js", library, f"{live.url}/mcp", live.tokens[who], tool))
+        json.loads(
+            node("node", "mcp_client.js", library, f"{live.url}/mcp", live.tokens[who], tool)
+        )
         for who, tool in TOOL_OF.items()
     )
     check_each_got_their_own(customer, ops, version)
