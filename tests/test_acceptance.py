@@ -1,0 +1,50 @@
+"""The operator's script, and the refusals of `demo` and `serve`, on real processes."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import requests
+
+SCRIPT = Path(__file__).parents[1] / "scripts" / "acceptance.py"
+USERS = ("sa", "pa", "sales1", "ops1", "tech1", "cust1")
+
+
+def run_script(*arguments):
+    return subprocess.run([sys.executable, SCRIPT, *arguments], capture_output=True, text=True)
+
+
+def test_demo_keeps_its_promises_and_its_database_is_never_served(installation):
+    demo = installation.start("demo", GONGDAN_API_URL="not an address", GONGDAN_API_KEY="ignored")
+    assert demo.url in demo.output
+    assert "X-Dev-User: cust1" in demo.output
+    done = run_script(demo.url)
+    assert done.returncode == 0, done.stdout
+    assert done.stdout.count("ok  ") == 9
+    demo.stop()
+    assert "demo's database" in installation.run("serve", check=False).stderr
+
+
+def test_serve_keeps_the_same_promises_and_has_no_dev_sign_in(installation, standins, tmp_path):
+    tokens = installation.seed(*USERS)
+    for name in ("sa", "pa"):
+        made = installation.run("token", "create", name, "--scope", "admin")
+        tokens[f"{name}:admin"] = made.stdout.strip()
+    (tmp_path / "tokens.json").write_text(json.dumps(tokens))
+    two_systems = {k: v for k, v in standins.settings.items() if k.startswith(("GONG", "SUPER"))}
+    server = installation.start("serve", "--workers", "2", DEMO="true", **two_systems)
+
+    done = run_script(server.url, "--tokens", tmp_path / "tokens.json")
+    assert done.returncode == 0, done.stdout
+    assert [request.path.rsplit("/", 2)[1] for request in standins.gongdan.writes] == [
+        "for-customer"
+    ]
+    assert requests.get(f"{server.url}/api/me", headers={"X-Dev-User": "sa"}).status_code == 401
+    assert run_script(server.url).returncode == 1
+
+    as_sa = {"Authorization": f"Bearer {tokens['sa']}"}
+    assert len(requests.get(f"{server.url}/api/capabilities", headers=as_sa).json()["tools"]) == 11
+    chunks = iter([b'{"tool": "xiaoshou.', b'search_customers"}'])
+    assert requests.post(f"{server.url}/api/tools/call", chunks, headers=as_sa).status_code == 200
+    assert "did not make" in installation.run("demo", "--port", "0", check=False).stderr
