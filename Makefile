@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo test lint pins
+.PHONY: install demo test lint bench drill pins
 
 install: $(VENV)/.installed
 
@@ -15,7 +15,7 @@ demo: install
 	$(BIN)/enterprise-gateway demo $(ARGS)
 
 test: install
-	$(BIN)/pytest --numprocesses auto --maxprocesses 8 $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -23,6 +23,13 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
+
+# These two need PostgreSQL's programs and nginx; `bench` also wrk, uv and npm.
+bench: install
+	$(BIN)/python -m benchmarks.side_by_side $(ARGS)
+
+drill: install
+	$(BIN)/python -m benchmarks.drill $(ARGS)
 
 # Needs uv.
 pins:

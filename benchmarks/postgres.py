@@ -1,9 +1,14 @@
-"""A scratch PostgreSQL cluster with the default, durable settings."""
+"""A scratch PostgreSQL cluster with the default, durable settings.
+
+`python -m benchmarks.postgres NAME COMMAND...` runs a command with the cluster's URL in `$NAME`.
+"""
 
 import os
 import secrets
 import shutil
 import signal
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -94,3 +99,8 @@ def scratch_postgres() -> Iterator[Postgres]:
 
 def _program(name: str) -> str:
     return program(name, *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))
+
+
+if __name__ == "__main__":
+    with scratch_postgres() as cluster:
+        sys.exit(subprocess.call(sys.argv[2:], env=os.environ | {sys.argv[1]: cluster.url()}))

@@ -23,7 +23,8 @@ from benchmarks.upstream import DELAY_SECONDS, LARGE_PAGE, SMALL_PAGE
 
 CONTENDERS: dict[str, Callable[[Stage], AbstractContextManager[list[Target]]]] = {
     "gateway": gateway.start,
-    "gateway-sqlite": partial(gateway.start, sqlite=True),
+    "gateway-sqlite": partial(gateway.start, name="Gateway on SQLite", sqlite=True),
+    "gateway-tenth": partial(gateway.start, name="Gateway at a tenth", size=gateway.TENTH),
     "fastmcp": fastmcp.start,
     "toolbox": toolbox.start,
     "contextforge": contextforge.start,

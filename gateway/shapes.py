@@ -4,6 +4,7 @@ from typing import assert_never
 
 from config.errors import Forbidden
 from gateway.call import Call, Result
+from gateway.downloads import with_download_link
 from gateway.lists.pages import every_visible_row, page_of, visible_page
 from gateway.targets import Target
 from policies.identity import observe, record_id, stated_in
@@ -26,7 +27,8 @@ def run_shape(call: Call, target: Target) -> Result:
         case Aggregate():
             return Result(_aggregate(call, shape))
         case Ownerless():
-            return _rows(call, shape.run(call.upstream, call.arguments, target.actor))
+            data = shape.run(call.upstream, call.arguments, target.actor)
+            return _rows(call, with_download_link(call, one_row(data)) if shape.download else data)
         case _:
             assert_never(shape)
 

@@ -48,7 +48,7 @@ def check_constraints(schema: Any, arguments: Collection[str]) -> None:
 
 def meets(schema: Any, arguments: Mapping[str, Any]) -> bool:
     try:
-        return _validator(orjson.dumps(schema)).is_valid(arguments)
+        return bool(schema) and _validator(orjson.dumps(schema)).is_valid(arguments)
     except (ValueError, TypeError, AttributeError, jsonschema_rs.ReferencingError):
         return False
 

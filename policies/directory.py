@@ -16,6 +16,9 @@ def account_token(system: str, account_id: object) -> str:
 class Directory:
     """Each table is read once, when it is first needed."""
 
+    def __init__(self) -> None:
+        self._names_in: dict[str, frozenset[str]] = {}
+
     @cached_property
     def _links(self) -> dict[str, str]:
         linked = LinkedAccount.objects.exclude(user=None).order_by()
@@ -35,8 +38,15 @@ class Directory:
     def _members(self) -> dict[str, list[str]]:
         return _inverted(self._departments)
 
-    def names_of(self, user_id: str) -> list[str]:
-        return [user_token(user_id), *self._accounts.get(user_id, ())]
+    def names_of(self, user_id: str) -> frozenset[str]:
+        return frozenset({user_token(user_id), *self._accounts.get(user_id, ())})
+
+    def names_in(self, department: str) -> frozenset[str]:
+        """The department itself, and every name of each of its members."""
+        if department not in self._names_in:
+            names = map(self.names_of, self.members_of(department))
+            self._names_in[department] = frozenset({DEPARTMENT_PREFIX + department}).union(*names)
+        return self._names_in[department]
 
     def members_of(self, department: str) -> list[str]:
         return self._members.get(department, [])

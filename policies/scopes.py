@@ -1,7 +1,7 @@
 """Data scopes: which records a caller reaches."""
 
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -43,8 +43,8 @@ def user_token(user_id: object) -> str:
 
 
 class Directory(Protocol):
-    def names_of(self, user_id: str) -> Iterable[str]: ...
-    def members_of(self, department: str) -> Iterable[str]: ...
+    def names_of(self, user_id: str) -> frozenset[str]: ...
+    def names_in(self, department: str) -> frozenset[str]: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,7 +150,7 @@ def compile_reach(scopes: Mapping[str, Any], user: Any, directory: Directory) ->
         except ValidationError:
             continue
         terms = tuple(
-            Term(attribute, frozenset(_tokens(attribute, wanted, user, directory)))
+            Term(attribute, _union(list(_tokens(attribute, wanted, user, directory))))
             for attribute, wanted in scope.items()
             if attribute != "all"
         )
@@ -159,17 +159,22 @@ def compile_reach(scopes: Mapping[str, Any], user: Any, directory: Directory) ->
     return Reach(tuple(alternatives))
 
 
-def _tokens(attribute: str, wanted: object, user: Any, directory: Directory) -> Iterator[str]:
+def _union(sets: list[frozenset[str]]) -> frozenset[str]:
+    # A department's set is large, and all its members' scopes share the one copy.
+    return sets[0] if len(sets) == 1 else frozenset().union(*sets)
+
+
+def _tokens(
+    attribute: str, wanted: object, user: Any, directory: Directory
+) -> Iterator[frozenset[str]]:
     for written in map(str, _listed(wanted)):
         variable = "$user.id" if written in SELF else written
         value = getattr(user, variable.removeprefix("$user.")) if written[0] == "$" else written
         if not value.strip():
             continue
         if attribute in PERSON_ATTRIBUTES:
-            yield from directory.names_of(str(uuid.UUID(value)))
+            yield directory.names_of(str(uuid.UUID(value)))
         elif attribute == "department_id":
-            yield DEPARTMENT_PREFIX + value
-            for member in directory.members_of(value):
-                yield from directory.names_of(member)
+            yield directory.names_in(value)
         else:
-            yield value
+            yield frozenset({value})

@@ -143,6 +143,9 @@ class Ownerless:
 
     returns: RecordType
     run: Callable[[Upstream, Any, Actor], Row | list[Row]]
+    # For a row with a `filename` and a `url`. A `url` of `/` and a name is a file that only this
+    # can fetch (None if it is gone), and the gateway puts a link of its own there.
+    download: Callable[[Upstream, str], bytes | None] | None = None
     entity: None = None
 
 

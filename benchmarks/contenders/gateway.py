@@ -1,18 +1,19 @@
 """The gateway doing its whole job: token, roles, scope, field policies and a committed audit."""
 
 import json
+import re
 import secrets
 import sqlite3
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.contenders.target import WORKERS, Stage, Target, tool_call
 from benchmarks.load import Request
 from benchmarks.processes import (
     PROJECT,
-    BenchmarkError,
     Server,
     environment,
     free_port,
@@ -23,6 +24,17 @@ from benchmarks.upstream import API_KEY
 
 MANAGE = [sys.executable, str(PROJECT / "manage.py")]
 COUNT_AUDIT_ROWS = "SELECT count(*) FROM audit_auditlog"
+
+
+class Size(NamedTuple):
+    users: int
+    map_entries: int
+    # The users whose tokens the load goes through in turn.
+    callers: int
+
+
+LARGE = Size(users=10_000, map_entries=1_000_000, callers=100)
+TENTH = Size(users=1_000, map_entries=100_000, callers=10)
 
 
 class Installation:
@@ -63,20 +75,23 @@ class Installation:
         with closing(sqlite3.connect(file)) as sqlite:
             return int(sqlite.execute(COUNT_AUDIT_ROWS).fetchone()[0])
 
-
-def seed(gateway: Installation) -> list[str]:
-    """Adds users, rules and map entries. Returns tokens that each see all 500 customers."""
-    raise BenchmarkError("The gateway's seeding is not written yet. Choose peers: --contenders.")
+    def seed(self, size: Size) -> list[str]:
+        """Migrates and fills the database. Each token returned sees customers 1 to 500."""
+        self.manage("migrate")
+        self.manage("loaddata", "baseline")
+        command = [sys.executable, "-m", "benchmarks.seeding", *map(str, size)]
+        tokens = run(command, env=self.env, cwd=PROJECT).split()
+        if self.database:
+            self.postgres.settle(self.database)
+        return tokens
 
 
 @contextmanager
-def start(stage: Stage, *, sqlite: bool = False) -> Iterator[list[Target]]:
-    gateway = Installation(stage, "gateway_sqlite" if sqlite else "gateway", sqlite=sqlite)
-    gateway.manage("migrate")
-    gateway.manage("loaddata", "baseline")
-    tokens = seed(gateway)
-    if gateway.database:
-        stage.postgres.settle(gateway.database)
+def start(
+    stage: Stage, *, name: str = "Gateway", size: Size = LARGE, sqlite: bool = False
+) -> Iterator[list[Target]]:
+    gateway = Installation(stage, re.sub(r"\W+", "_", name.lower()), sqlite=sqlite)
+    tokens = gateway.seed(size)
     port = free_port()
 
     def mcp(rows: int) -> Request:
@@ -86,7 +101,6 @@ def start(stage: Stage, *, sqlite: bool = False) -> Iterator[list[Target]]:
         call = {"tool": "xiaoshou.search_customers", "params": {"limit": rows}}
         return Request(port, "/api/tools/call", tokens, json.dumps(call))
 
-    name = "Gateway on SQLite" if sqlite else "Gateway"
     with gateway.serve(port) as server:
         yield [
             Target(f"{name}, MCP", server, mcp, gateway.database, gateway.audit_rows),

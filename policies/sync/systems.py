@@ -26,6 +26,8 @@ SYNC = Author(route="sync")
 READ_WHOLE_EVERY = timedelta(hours=24)
 # An upstream's times may lack their zone, and no zone is further than this from another.
 OVERLAP = timedelta(hours=26)
+# For one page, not for the whole sync. It must stay well under the hold on the sync.
+SECONDS_PER_STEP = 50
 ENTRIES_PER_BATCH = 2_000
 RECORDS_PER_CHECK = 32
 # What only an admin or a creator writes. An entry that has any is never deleted by the sync.
@@ -67,8 +69,7 @@ class _Sync:
         self._noted: set[Person] = set()
 
     def upstream(self) -> Upstream:
-        """A deadline is for one page, not for the whole sync."""
-        return Upstream(registry().clients[self.key])
+        return Upstream(registry().clients[self.key], seconds=SECONDS_PER_STEP)
 
     def everything(self) -> None:
         system, checkpoint = registry().systems[self.key], self.progress.checkpoint

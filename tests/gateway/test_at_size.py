@@ -21,8 +21,6 @@ SIZE = (50_000, 20_000) if os.environ.get("TEST_FULL_SIZE") else (2_500, 2_000)
 OWN, SEARCH = "gongdan.get_own_tickets", "gongdan.search_tickets"
 CUSTOMERS, ALLOCATIONS = "xiaoshou.search_customers", "xiaoshou.get_allocations"
 
-pytestmark = pytest.mark.xdist_group("at_size")
-
 
 @pytest.fixture(scope="module")
 def synced(django_db_setup, django_db_blocker):

@@ -11,7 +11,7 @@ from policies.scrub import scrub
         ("sent bearer 0123456789abcdef twice", "sent bearer *** twice"),
         ("user=ann password=p@ss&w0rd, then", "user=ann password=*** then"),
         ('{"api_key": "two words", "n": 1}', '{"api_key": ***, "n": 1}'),
-        (r"{\"client_secret\":\"abc123\"}", r'{\"client_secret\":***"}'),
+        (r"{\"client_secret\":\"abc123\"}", r'{\"client_secret\":***}'),
         ("X-Api-Key: abc123", "X-Api-Key: ***"),
         ("密码：abc123，请重置", "密码：***，请重置"),
         ("密钥是sk-madeUp1234567890。", "密钥是***。"),

@@ -76,7 +76,7 @@ GENERATE = Tool(
     ),
     arguments=Request,
     effect=Effect.EXTERNAL,
-    shape=Ownerless(returns=DOCUMENT, run=generate),
+    shape=Ownerless(returns=DOCUMENT, run=generate, download=fetch_file),
     seconds=GENERATE_SECONDS,
 )
 
