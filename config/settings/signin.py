@@ -1,6 +1,33 @@
 """Password and OpenID Connect sign-in."""
 
+from datetime import timedelta
+
+from config.settings.environment import text
+
 AUTHENTICATION_BACKENDS = [
     "axes.backends.AxesStandaloneBackend",
     "django.contrib.auth.backends.ModelBackend",
 ]
+LOGIN_URL = "sign-in"
+LOGIN_REDIRECT_URL = "workspace"
+# A ban at the provider does not reach a session, so a session lasts one working day.
+SESSION_COOKIE_AGE = 12 * 60 * 60
+
+# Behind a proxy everybody has one address, so the address alone must never lock anything.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_RESET_ON_SUCCESS = True
+AXES_LOCKOUT_CALLABLE = "gateway.workspace.signin.locked_out"
+# Sign-ins are in the audit log, and unlocking is the operator's job.
+AXES_DISABLE_ACCESS_LOG = True
+AXES_ENABLE_ADMIN = False
+AXES_VERBOSE = False
+
+OIDC_ISSUER = text("OIDC_ISSUER")
+OIDC_CLIENT_ID = text("OIDC_CLIENT_ID")
+OIDC_CLIENT_SECRET = text("OIDC_CLIENT_SECRET")
+OIDC_ORGANIZATION = text("OIDC_ORGANIZATION")
+OIDC_TRUSTED_CLIENTS = text("OIDC_TRUSTED_CLIENTS").replace(",", " ").split()
+OIDC_JWKS_URL = text("OIDC_JWKS_URL")

@@ -1,3 +1,13 @@
-from django.urls import URLPattern, URLResolver
+from django.urls import path
 
-urlpatterns: list[URLPattern | URLResolver] = []
+from gateway.workspace import connect, signin, tools
+
+urlpatterns = [
+    path("", tools.my_tools, name="workspace"),
+    path("tools/<str:key>", tools.try_tool, name="tool"),
+    path("connect", connect.connect, name="connect"),
+    path("connect/tokens/<int:pk>/revoke", connect.revoke, name="revoke-token"),
+    path("sign-in", signin.sign_in, name="sign-in"),
+    path("sign-in/demo", signin.pick_user, name="pick-user"),
+    path("sign-out", signin.sign_out, name="sign-out"),
+]

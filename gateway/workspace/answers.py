@@ -1,0 +1,157 @@
+"""Lays out a `{data, meta}` answer for people to read."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import orjson
+from django.utils import timezone
+from django.utils.text import camel_case_to_spaces, capfirst
+from django.utils.translation import gettext as _
+
+from policies.scrub import HIDDEN
+from tools.records import Row
+
+MAIN_COLUMNS = 6
+LONG_TEXT = 48
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d[\d:.]*(Z|[+-]\d\d:\d\d)?")
+_LINK = re.compile(r"https?://\S+")
+# The columns that say most about a row, by how their label ends. The rest are a click away.
+_TELLING = [
+    re.compile(rf"(^| )({words})$")
+    for words in (
+        "^id|number|title|^date",
+        "name",
+        "status",
+        "description|content|snippet|summary|url|link",
+        "cost|amount|price|currency|quantity|product",
+        "created at|industry|region|provider|role",
+    )
+]
+
+
+class Cell(NamedTuple):
+    # empty, masked, number, moment, link, status, text, long or table
+    kind: str
+    text: str = ""
+    table: "Table | None" = None
+
+
+class Column(NamedTuple):
+    path: str
+    label: str
+    is_restricted: bool
+
+
+Fields = list[tuple[Column, Cell]]
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    columns: list[Column]
+    # Each row's main fields, and all of its fields if there are more.
+    rows: list[tuple[Fields, Fields]]
+
+    @property
+    def has_more(self) -> bool:
+        return any(everything for _main, everything in self.rows)
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    table: Table | None
+    record: Fields
+    json: str
+
+
+def lay_out(answer: Mapping[str, Any]) -> Layout:
+    data, restricted = answer["data"], answer["meta"].get("masked_fields", ())
+    json = orjson.dumps(answer, option=orjson.OPT_INDENT_2).decode()
+    if isinstance(data, list):
+        return Layout(_table(data, "", restricted), [], json)
+    return Layout(None, list(_fields(data, "", restricted)), json)
+
+
+def label_of(path: str) -> str:
+    return str(capfirst(re.sub(r"[._\s]+", " ", camel_case_to_spaces(path)).strip()))
+
+
+def _fields(
+    row: Row, root: str, restricted: Collection[str], prefix: str = ""
+) -> Iterator[tuple[Column, Cell]]:
+    for name, value in row.items():
+        path = prefix + name
+        if isinstance(value, dict) and value:
+            yield from _fields(value, root, restricted, f"{path}.")
+        else:
+            column = Column(path, label_of(path), root + path in restricted)
+            yield column, _cell(value, root + path, restricted)
+
+
+def _cell(value: Any, path: str, restricted: Collection[str]) -> Cell:
+    match value:
+        case None | "" | []:
+            return Cell("empty")
+        case bool():
+            return Cell("text", _("Yes") if value else _("No"))
+        case int() | float():
+            return Cell("number", str(value))
+        case str():
+            return _text_cell(value, path)
+        case list() if all(isinstance(item, dict) for item in value):
+            return Cell("table", table=_table(value, f"{path}.", restricted))
+        case list() if all(isinstance(item, str) for item in value):
+            return _text_cell("\n".join(value), path)
+    return Cell("long", orjson.dumps(value).decode()) if value else Cell("empty")
+
+
+def _text_cell(text: str, path: str) -> Cell:
+    if text == HIDDEN:
+        return Cell("masked")
+    if _LINK.fullmatch(text):
+        return Cell("link", text)
+    if _MOMENT.fullmatch(text):
+        try:
+            moment = datetime.fromisoformat(text)
+            local = timezone.localtime(moment) if moment.tzinfo else moment
+        except (ValueError, OverflowError):
+            return Cell("text", text)
+        return Cell("moment", local.strftime("%Y-%m-%d %H:%M %Z").strip())
+    if len(text) > LONG_TEXT or "\n" in text:
+        return Cell("long", text)
+    return Cell("status" if path.lower().endswith("status") else "text", text)
+
+
+def _table(rows: list[Row], root: str, restricted: Collection[str]) -> Table:
+    laid_out = [dict(_fields(row, root, restricted)) for row in rows]
+    samples = {c: cell for row in laid_out for c, cell in row.items() if cell.kind != "empty"}
+    columns = _main_columns(samples)
+    return Table(
+        columns,
+        [
+            (
+                [(column, row.get(column, Cell("empty"))) for column in columns],
+                list(row.items()) if len(samples) > len(columns) else [],
+            )
+            for row in laid_out
+        ],
+    )
+
+
+def _main_columns(samples: Mapping[Column, Cell]) -> list[Column]:
+    if len(samples) <= MAIN_COLUMNS + 1:
+        return list(samples)
+
+    def rank(column: Column) -> int:
+        if samples[column].table or _UUID.fullmatch(samples[column].text):
+            return len(_TELLING) + 1
+        label = column.label.lower()
+        return next((n for n, words in enumerate(_TELLING) if words.search(label)), len(_TELLING))
+
+    ranked = sorted(samples, key=rank)
+    # One masked column stays in view, so that a reader sees that something is withheld.
+    masked = [column for column in ranked if samples[column].kind == "masked"]
+    return list(dict.fromkeys(ranked[:MAIN_COLUMNS] + masked[:1]))

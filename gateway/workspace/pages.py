@@ -1,0 +1,65 @@
+"""What every page of the workspace shares: its caller, its errors and its content policy."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from config.errors import GatewayError, Unauthenticated
+from gateway.callers import caller_for
+from gateway.edge import request_id
+from gateway.faults import as_gateway_error
+
+View = Callable[..., HttpResponse]
+
+ROUTE = "workspace"
+CONTENT_POLICY = (
+    "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+
+
+def public_page(view: View) -> View:
+    """A page for anyone. An error that it raises becomes an error page."""
+
+    @wraps(view)
+    def show(request: HttpRequest, **arguments: Any) -> HttpResponse:
+        try:
+            response = view(request, **arguments)
+        except Exception as raised:
+            response = error_page(request, as_gateway_error(raised))
+        response["Content-Security-Policy"] = CONTENT_POLICY
+        return response
+
+    return show
+
+
+def page(view: View) -> View:
+    """Calls `view(request, caller, ...)` for a signed-in person; templates get `request.caller`.
+
+    Only a session counts: a token that a chat holds must not make tokens or approve runs.
+    """
+
+    @public_page
+    @wraps(view)
+    def show(request: HttpRequest, **arguments: Any) -> HttpResponse:
+        if not request.user.is_authenticated:
+            return redirect_to_login(request.get_full_path())
+        try:
+            caller = caller_for(str(request.user.pk), ROUTE, "session")
+        except Unauthenticated:
+            return redirect_to_login(request.get_full_path())
+        request.caller = caller  # type: ignore[attr-defined]
+        return view(request, caller, **arguments)
+
+    return show
+
+
+def error_page(request: HttpRequest, error: GatewayError) -> HttpResponse:
+    # The frame of a signed-in page reads the database, which may be what has failed.
+    template = "workspace/error.html"
+    context = {"error": error, "request_id": request_id.get()}
+    return render(request, template, context, status=error.status)

@@ -1,0 +1,111 @@
+"""Signing in with a password or as one of the demo's users, and signing out."""
+
+from typing import Any
+
+from django.conf import settings
+from django.contrib import auth
+from django.contrib.auth.forms import AuthenticationForm
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render, resolve_url
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from accounts.models import User
+from audit.log import Author, Event, append
+from audit.models import Outcome
+from config.errors import Forbidden, NotFound, RateLimited
+from gateway.edge import request_id
+from gateway.workspace.pages import ROUTE, public_page
+
+PASSWORD_BACKEND = "django.contrib.auth.backends.ModelBackend"
+DEMO_USERS_SHOWN = 30
+
+
+def audit(action: str, user: User | None, credential: str, *, refused: str = "") -> None:
+    user_id, username = (str(user.pk), user.username) if user else (None, "")
+    author = Author(ROUTE, request_id.get(), user_id, username, credential)
+    outcome, meta = (Outcome.DENIED, {"reason": refused}) if refused else (Outcome.OK, {})
+    append(Event(author, action, outcome, meta=meta))
+
+
+def start_session(request: HttpRequest, user: User, credential: str, backend: str) -> None:
+    audit("sign_in", user, credential)
+    auth.login(request, user, backend)
+
+
+def next_address(request: HttpRequest) -> str:
+    wanted = request.POST.get("next") or request.GET.get("next", "")
+    is_ours = wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, None)
+    return wanted if is_ours else resolve_url(settings.LOGIN_REDIRECT_URL)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@public_page
+def sign_in(request: HttpRequest) -> HttpResponse:
+    form = AuthenticationForm(request, request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        start_session(request, form.get_user(), "password", PASSWORD_BACKEND)
+        return redirect(next_address(request))
+    if form.is_bound:
+        # What was typed is kept only if it names a user: people type passwords there by mistake.
+        named = User.objects.filter(username=form.cleaned_data.get("username", "")).first()
+        reason = "locked_out" if getattr(request, "axes_locked_out", False) else "bad_password"
+        audit("sign_in", named, "password", refused=reason)
+    context = {
+        "form": form,
+        "next": next_address(request),
+        "has_provider": bool(settings.OIDC_ISSUER and settings.OIDC_CLIENT_ID),
+        "demo_users": _demo_users() if settings.DEMO else [],
+    }
+    return render(request, "workspace/sign_in.html", context)
+
+
+def _demo_users() -> list[User]:
+    active = User.objects.filter(is_active=True).order_by("created_at", "pk")
+    return list(active.prefetch_related("role_assignments__role")[:DEMO_USERS_SHOWN])
+
+
+@require_POST
+@public_page
+def pick_user(request: HttpRequest) -> HttpResponse:
+    wanted = request.POST.get("username")
+    user = next((u for u in _demo_users() if u.username == wanted), None) if settings.DEMO else None
+    if user is None:
+        raise NotFound(_("There is no such user to pick."))
+    start_session(request, user, "demo", PASSWORD_BACKEND)
+    return redirect(next_address(request))
+
+
+def locked_out(request: HttpRequest, *ignored: Any) -> HttpResponse:
+    """django-axes answers with this in place of the sign-in page."""
+    return _lockout_page(request)
+
+
+@public_page
+def _lockout_page(request: HttpRequest) -> HttpResponse:
+    minutes = settings.AXES_COOLOFF_TIME.seconds // 60
+    raise RateLimited(_("Too many wrong passwords. Try again in %d minutes.") % minutes)
+
+
+@require_safe
+@public_page
+def console_sign_in(request: HttpRequest) -> HttpResponse:
+    """Where Django's admin sends somebody whom it does not let in."""
+    wanted = next_address(request) if "next" in request.GET else resolve_url("admin:index")
+    if not isinstance(request.user, User):
+        return redirect_to_login(wanted)
+    if not request.user.is_staff:
+        raise Forbidden(_("The console is for admins only."))
+    return redirect(wanted)
+
+
+@require_POST
+@public_page
+def sign_out(request: HttpRequest) -> HttpResponse:
+    user = request.user if isinstance(request.user, User) else None
+    auth.logout(request)
+    if user:
+        audit("sign_out", user, "session")
+    return redirect(settings.LOGIN_URL)
