@@ -6,7 +6,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.db.models import Model
 from django.utils.functional import cached_property
-from django_filters.rest_framework import DjangoFilterBackend
+from django_filters.rest_framework import BooleanFilter, DjangoFilterBackend
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import exceptions, mixins, serializers
 from rest_framework.pagination import CursorPagination
@@ -100,12 +100,15 @@ class AdminViewSet(AdminsOnly, GenericViewSet[Any]):
 
     def _check_query(self, request: Request) -> None:
         """A misspelt filter would list everything, and a misspelt `preview` would save."""
-        filters = getattr(getattr(self, "filterset_class", None), "base_filters", ())
+        filters = getattr(getattr(self, "filterset_class", None), "base_filters", {})
         known = {"format", "cursor", "limit", *filters, *self.query_serializer().fields}
         if unknown := request.query_params.keys() - known:
             raise InvalidParams(
                 f"There is no parameter {min(unknown)!r}. Use: {', '.join(sorted(known))}."
             )
+        for name, value in request.query_params.items():
+            if isinstance(filters.get(name), BooleanFilter) and value not in ("true", "false", ""):
+                raise InvalidParams(f"`{name}` is true or false.")
 
     @cached_property
     def query(self) -> dict[str, Any]:
