@@ -275,7 +275,11 @@ def test_a_rule_that_names_something_unknown_is_refused_by_field(api):
         ("data-scopes", {**role, **CRM, "entity_type": "x", "scope": {"all": True}}, "entity_type"),
         ("field-policies", {**CRM, "field_path": "nope", "policy": "drop"}, "field_path"),
         ("tool-permissions", {**role, "tool": "admin.grant"}, "tool"),
-        ("tool-permissions", {**role, "subject_id": "x", "tool": "gongdan.get_ticket"}, "subject_id"),
+        (
+            "tool-permissions",
+            {**role, "subject_id": "x", "tool": "gongdan.get_ticket"},
+            "subject_id",
+        ),
         ("identity-map", {**CRM, "source_system": "x", "source_entity_id": "9"}, "source_system"),
     ]:
         error = api.admin("sa", "POST", path, body).json()["error"]
