@@ -1,6 +1,5 @@
 """Every system and tool that the gateway knows, and the clients of those that are configured."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 
@@ -8,12 +7,13 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
 from tools.adapters import BUILT_IN
+from tools.connectors.loading import load_folder
 from tools.http import Client
+from tools.names import TOOL_KEY, naming_problem
 from tools.records import Entity, RecordType
 from tools.shapes import System, Tool
 
-TOOL_KEY = re.compile(r"[a-z][a-z0-9_]*\.[a-z][a-z0-9_]*")
-MAX_NAME_LENGTH = 40
+__all__ = ["TOOL_KEY", "Registry", "registry"]
 
 
 class Registry:
@@ -27,24 +27,11 @@ class Registry:
                 raise ImproperlyConfigured(f"The system key {system.key!r} is taken.")
             self.systems[system.key] = system
             for tool in system.tools:
-                self._add(system, tool)
+                if problem := naming_problem(system.key, tool.key, self.tools):
+                    raise ImproperlyConfigured(problem)
+                self.tools[tool.key] = self.by_published_name[tool.published_name] = tool
             if endpoint := system.connect(upstream_settings):
                 self.clients[system.key] = Client(system.key, endpoint)
-
-    def _add(self, system: System, tool: Tool) -> None:
-        name = tool.published_name
-        if not TOOL_KEY.fullmatch(tool.key) or tool.system != system.key:
-            raise ImproperlyConfigured(f"{tool.key!r} must be `{system.key}.` and a plain name.")
-        if len(name) > MAX_NAME_LENGTH or "____" in name or "_mcp_" in name:
-            raise ImproperlyConfigured(
-                f"Chat clients would mangle {name!r}: keep it within {MAX_NAME_LENGTH} "
-                "characters, without `____` or `_mcp_`."
-            )
-        if other := self.by_published_name.get(name):
-            raise ImproperlyConfigured(
-                f"{other.key} and {tool.key} would both be published as {name}. Rename one."
-            )
-        self.tools[tool.key] = self.by_published_name[name] = tool
 
     def entities(self) -> Iterator[tuple[str, Entity]]:
         """Each mapped entity, with its system's key."""
@@ -64,4 +51,5 @@ class Registry:
 
 @cache
 def registry() -> Registry:
-    return Registry(BUILT_IN, settings.UPSTREAM_SETTINGS)
+    declared = load_folder(settings.CONNECTORS_DIR) if settings.CONNECTORS_DIR else []
+    return Registry([*BUILT_IN, *declared], settings.UPSTREAM_SETTINGS)

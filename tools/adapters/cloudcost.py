@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import date, timedelta
+from decimal import ROUND_HALF_UP, Decimal
 from operator import itemgetter
 from typing import Any, Literal
 
@@ -11,11 +12,11 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from config.errors import InvalidParams, UpstreamError
 from tools.adapters.casdoor import TOKEN_ROUTE, ClientCredentials
-from tools.adapters.cloudcost_sums import group_total, overview_of, total
 from tools.arguments import Arguments, ListArguments, Search
 from tools.http import MAX_BYTES, Endpoint, Upstream, base_url
 from tools.records import UNSTATED, Entity, Page, PageRequest, RecordType, Row, one_row, row_list
 from tools.shapes import Aggregate, Children, Effect, Grouping, Listing, System, Tool
+from tools.sums import per_currency, total
 
 ACCOUNT_FIELDS = """
     id name supply_source_id supplier_name provider external_project_id status order_method
@@ -135,6 +136,39 @@ def fetch_overview(upstream: Upstream, arguments: Month) -> Row:
     return {"month": arguments.month, "currency": None, **figures, "note": WHOLE_COMPANY}
 
 
+def fold_overview(arguments: Month, rows: list[Row]) -> Row:
+    def in_month(part: list[Row]) -> list[Row]:
+        return [row for row in part if row["date"].startswith(arguments.month)]
+
+    def figures(part: list[Row]) -> Row:
+        now = total(in_month(part), "cost")
+        before = total(part, "cost") - now
+        change = (now - before) / before * 100 if before else Decimal()
+        return {
+            "total_cost": float(now),
+            "prev_month_cost": float(before),
+            "mom_change_pct": float(change.quantize(Decimal("0.01"), ROUND_HALF_UP)),
+        }
+
+    return {
+        "month": arguments.month,
+        "active_projects": len({row["account_id"] for row in in_month(rows)}),
+        **per_currency(rows, "currency", figures),
+    }
+
+
+def group_total(rows: list[Row]) -> Row:
+    credited = [row for row in rows if row.get("credits_total") is not None]
+    # A list price for only some of the rows would read as a price below the cost.
+    has_list_price = all(row.get("cost_at_list") is not None for row in rows)
+    return {
+        "cost": float(total(rows, "cost")),
+        "cost_at_list": float(total(rows, "cost_at_list")) if has_list_price else None,
+        "credits_total": float(total(credited, "credits_total")) if credited else None,
+        "row_count": len(rows),
+    }
+
+
 def retired_accounts(upstream: Upstream) -> set[str]:
     """Deleted accounts stay in the daily report, which is read a month at a time."""
     named: set[str] = set()
@@ -180,7 +214,7 @@ def check(upstream: Upstream) -> Iterator[str]:
         raise UpstreamError(
             "The key needs the `dashboard` module, and an owner with the `cloud_viewer` role."
         )
-    reported = total(daily_rows(upstream, first, month_end(first)).rows)
+    reported = total(daily_rows(upstream, first, month_end(first)).rows, "cost")
     if total([overview.json()], "total_cost") < reported - 1:
         yield (
             "Last month's overview is below the sum of its daily rows. Grant the key's owner "
@@ -230,7 +264,7 @@ TOOLS = (
             returns=OVERVIEW,
             whole=fetch_overview,
             parts=Listing(entity=ACCOUNT, fetch=fetch_two_months, children=DAILY_COSTS),
-            fold=lambda arguments, rows: overview_of(arguments.month, rows),
+            fold=fold_overview,
         ),
     ),
     Tool(
