@@ -8,6 +8,8 @@ from gateway.rest import views
 router = DefaultRouter(trailing_slash=False)
 router.include_format_suffixes = False
 router.include_root_view = False
+# None of these is a list, so their pages are named "Me" and not "Me List".
+router.routes = [router.routes[0]._replace(initkwargs={})]
 router.register("api/tools/call", views.CallViewSet, "call")
 router.register("api/me", views.MeViewSet, "me")
 router.register("api/capabilities", views.CapabilitiesViewSet, "capabilities")
