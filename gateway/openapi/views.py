@@ -13,6 +13,7 @@ from gateway.callers import Caller, identify
 from gateway.edge import error_response, json_response
 from gateway.faults import as_gateway_error
 from gateway.openapi.document import document_of
+from gateway.rest.transport import error_headers
 from gateway.service import call_tool, refuse_call
 
 # Open WebUI calls a user's own tool servers from the browser, and adds X-Session-Id. A wildcard
@@ -61,7 +62,10 @@ def _serve(request: HttpRequest, method: str, answer: Callable[[Caller], object]
                 raise MethodNotAllowed(f"Use {method}.")
             response = json_response(answer(caller))
         except Exception as raised:
-            response = error_response(as_gateway_error(raised))
+            error = as_gateway_error(raised)
+            response = error_response(error)
+            for name, value in error_headers(error).items():
+                response[name] = value
     response["Allow"] = f"{method}, OPTIONS"
     response["Access-Control-Allow-Origin"] = "*"
     response["Access-Control-Expose-Headers"] = "Retry-After, X-Request-ID"

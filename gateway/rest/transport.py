@@ -83,12 +83,14 @@ class JsonRenderer(JSONRenderer):
 
 def answer_error(raised: Exception, context: Mapping[str, Any]) -> Response:
     error = _translated(raised)
-    response = Response(error.body(request_id.get()), error.status)
+    return Response(error.body(request_id.get()), error.status, headers=error_headers(error))
+
+
+def error_headers(error: errors.GatewayError) -> dict[str, str]:
     if isinstance(error, errors.Unauthenticated):
-        response["WWW-Authenticate"] = "Bearer"
-    if "retry_after" in error.details:
-        response["Retry-After"] = str(error.details["retry_after"])
-    return response
+        return {"WWW-Authenticate": "Bearer"}
+    wait = error.details.get("retry_after") if isinstance(error, errors.RateLimited) else None
+    return {"Retry-After": str(wait)} if wait else {}
 
 
 def _translated(raised: Exception) -> errors.GatewayError:
