@@ -1,21 +1,16 @@
 """The one HTTP client: pooled, with a deadline and a size cap, no cookies and no redirects."""
 
-import http.client
-import io
-import socket
 import threading
 import time
 from collections.abc import Callable, Container, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 from urllib.parse import quote, urlencode, urlsplit
 
 import orjson
-import urllib3
 from django.core.exceptions import ImproperlyConfigured
-from urllib3 import exceptions as faults
+from urllib3 import Retry
 
 from config.database import release_connection
 from config.errors import (
@@ -27,13 +22,15 @@ from config.errors import (
     UpstreamTimeout,
 )
 from tools.breaker import Breaker
+from tools.wire import Connections, Request, Stage, WireFault
+from tools.wire import Reply as Reply
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Leaves a second of the 25 that a read may take for the audit row and the answer.
 READ_SECONDS = 24.0
-CONNECT_SECONDS = 5.0
+LONGEST_PAUSE_SECONDS = 5.0
 MAX_BYTES = 32 * 1024 * 1024
 CALLS_AT_ONCE = 96
 SLOT_WAIT_SECONDS = 0.5
@@ -43,9 +40,8 @@ FAN_OUT = 32
 SHAPE_ERRORS = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
 
 OVERLOADED = (502, 503, 504)
-RETRY = urllib3.Retry(
-    total=2, allowed_methods=None, status_forcelist=OVERLOADED, backoff_factor=0.1
-)
+RETRY = Retry(total=2, allowed_methods=None, status_forcelist=OVERLOADED, backoff_factor=0.1)
+NO_RETRY = RETRY.new(total=0)
 
 
 class Bearer(Protocol):
@@ -95,43 +91,6 @@ def keyed_endpoint(
     return connect
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
-    status: int
-    headers: Mapping[str, str]
-    body: bytes
-
-    def json(self) -> Any:
-        return orjson.loads(self.body)
-
-
-class _DeadlineReader(io.RawIOBase):
-    """Makes a socket's timeout cover the whole answer, however slowly it drips in."""
-
-    def __init__(self, sock: socket.socket, stream: io.RawIOBase) -> None:
-        self._sock, self._stream = sock, stream
-        self._ends = time.monotonic() + (sock.gettimeout() or READ_SECONDS)
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int | None:
-        if (left := self._ends - time.monotonic()) <= 0:
-            raise TimeoutError
-        self._sock.settimeout(left)
-        return self._stream.readinto(buffer)
-
-    def close(self) -> None:
-        self._stream.close()
-        super().close()
-
-
-class _DeadlineResponse(http.client.HTTPResponse):
-    def __init__(self, sock: socket.socket, *args: Any, **kwargs: Any) -> None:
-        super().__init__(sock, *args, **kwargs)
-        self.fp = io.BufferedReader(_DeadlineReader(sock, self.fp.detach()), 65536)
-
-
 class Client:
     """One system's connections, its cap on concurrent calls and its circuit breaker."""
 
@@ -140,14 +99,10 @@ class Client:
             raise ImproperlyConfigured(f"The key of {name} holds a character that no key has.")
         self.name = name
         self.endpoint = endpoint
-        self.base_path = urlsplit(endpoint.url).path
         self.breaker = Breaker()
         self.slots = threading.Semaphore(endpoint.calls_at_once)
         self.threads = ThreadPoolExecutor(FAN_OUT, thread_name_prefix=name)
-        self.pool = urllib3.connection_from_url(endpoint.url, maxsize=endpoint.calls_at_once)
-        self.pool.ConnectionCls = type(
-            "Connection", (self.pool.ConnectionCls,), {"response_class": _DeadlineResponse}
-        )
+        self.pool = Connections()
 
 
 class Upstream:
@@ -199,6 +154,7 @@ class Upstream:
         only_reads: bool = False,
         max_bytes: int = MAX_BYTES,
         truncate: bool = False,
+        with_headers: bool = True,
     ) -> Reply:
         """Make a request, and raise unless the status is 2xx or in `expect`.
 
@@ -206,18 +162,17 @@ class Upstream:
         is ever repeated. With `truncate`, a long body is cut at `max_bytes` instead of refused.
         """
         client, endpoint = self.client, self.client.endpoint
-        target = client.base_path + path.format(*map(_segment, segments))
+        url = endpoint.url + path.format(*map(_segment, segments))
         if given := {name: value for name, value in (query or {}).items() if value is not None}:
-            target += "?" + urlencode(given, doseq=True)
+            url += "?" + urlencode(given, doseq=True)
         sent = {"Accept": "application/json", **endpoint.headers, **(headers or {})}
         if self.request_id:
             sent["X-Request-ID"] = self.request_id
         if json is not None:
             sent["Content-Type"] = "application/json"
         body = None if json is None else orjson.dumps(json)
-        request = _Request(
-            method, target or "/", sent, body, method == "GET" or only_reads, max_bytes
-        )
+        only_reads = only_reads or method == "GET"
+        request = Request(method, url, sent, body, only_reads, max_bytes, with_headers)
 
         if endpoint.bearer:
             sent["Authorization"] = endpoint.bearer.header(self)
@@ -231,10 +186,10 @@ class Upstream:
         if len(reply.body) <= max_bytes:
             return reply
         if truncate:
-            return Reply(reply.status, reply.headers, reply.body[:max_bytes])
-        raise request.failure(f"answer over {max_bytes} bytes")
+            return Reply(reply.status, reply.body[:max_bytes])
+        raise _failure(request, f"answer over {max_bytes} bytes")
 
-    def _guarded(self, request: "_Request") -> Reply:
+    def _guarded(self, request: Request) -> Reply:
         client = self.client
         release_connection()
         if self.seconds_left <= 0:
@@ -250,71 +205,40 @@ class Upstream:
             reply = self._with_retries(request)
             healthy = reply.status not in OVERLOADED
             return reply
-        except faults.HTTPError as fault:
+        except WireFault as fault:
             raise _fault_error(client.name, request, fault) from None
         finally:
             client.slots.release()
             client.breaker.record(healthy=healthy)
             self.seconds_waited += time.monotonic() - started
 
-    def _with_retries(self, request: "_Request") -> Reply:
-        # urllib3 would give each attempt a whole timeout, so its policy is applied here.
-        retry = RETRY if request.only_reads else RETRY.new(total=0)
+    def _with_retries(self, request: Request) -> Reply:
+        retry = RETRY if request.only_reads else NO_RETRY
         while True:
-            outcome: Reply | faults.HTTPError
-            pause = retry.backoff_factor + retry.get_backoff_time()
+            self.requests_made += 1
+            self.has_written = self.has_written or not request.only_reads
             try:
-                outcome = self._exchange(request)
-                asked = outcome.headers.get("Retry-After")
-                if not retry.is_retry(request.method, outcome.status, asked is not None):
-                    return outcome
-                with suppress(faults.InvalidHeader):
-                    pause = retry.parse_retry_after(asked) if asked else pause
-            except (faults.ConnectTimeoutError, faults.ProtocolError) as fault:
-                outcome = fault
-            if not retry.total or pause > min(self.seconds_left - 1, CONNECT_SECONDS):
-                if isinstance(outcome, Reply):
-                    return outcome
-                raise outcome
+                reply = self.client.pool.exchange(request, self.seconds_left)
+            except WireFault as fault:
+                if fault.stage is Stage.TIMED_OUT or not self._pause_for(retry):
+                    raise
+            else:
+                is_passing = retry.is_retry(request.method, reply.status, reply.retry_after > 0)
+                if not is_passing or not self._pause_for(retry, reply.retry_after):
+                    return reply
             retry = retry.increment(request.method)
-            time.sleep(pause)
 
-    def _exchange(self, request: "_Request") -> Reply:
-        self.requests_made += 1
-        self.has_written = self.has_written or not request.only_reads
-        left = max(self.seconds_left, 0.01)
-        response = self.client.pool.urlopen(
-            request.method,
-            request.target,
-            request.body,
-            request.headers,
-            retries=False,
-            redirect=False,
-            assert_same_host=False,
-            timeout=urllib3.Timeout(total=left, connect=min(left, CONNECT_SECONDS)),
-            preload_content=False,
-            decode_content=False,
-        )
-        body = response.read(request.max_bytes + 1)
-        if len(body) > request.max_bytes or response.length_remaining:
-            response.close()
-        response.release_conn()
-        if len(body) <= request.max_bytes and response.length_remaining:
-            raise faults.IncompleteRead(len(body), response.length_remaining)
-        return Reply(response.status, response.headers, body)
+    def _pause_for(self, retry: Retry, asked: float = 0) -> bool:
+        """Wait for another attempt. False if there is none left, or no time for it."""
+        pause = asked or retry.backoff_factor + retry.get_backoff_time()
+        if not retry.total or pause > min(self.seconds_left - 1, LONGEST_PAUSE_SECONDS):
+            return False
+        time.sleep(pause)
+        return True
 
 
-@dataclass(frozen=True, slots=True)
-class _Request:
-    method: str
-    target: str
-    headers: Mapping[str, str]
-    body: bytes | None
-    only_reads: bool
-    max_bytes: int
-
-    def failure(self, reason: str) -> GatewayError:
-        return UpstreamError(reason=reason) if self.only_reads else OutcomeUnknown(reason=reason)
+def _failure(request: Request, reason: str) -> GatewayError:
+    return UpstreamError(reason=reason) if request.only_reads else OutcomeUnknown(reason=reason)
 
 
 def _segment(value: object) -> str:
@@ -325,20 +249,19 @@ def _segment(value: object) -> str:
     return quote(text, safe="")
 
 
-def _status_error(system: str, request: _Request, status: int) -> GatewayError:
+def _status_error(system: str, request: Request, status: int) -> GatewayError:
     reason = f"HTTP {status}"
     if status in (401, 403):
         message = f"{system} refused the gateway's key. Tell an administrator."
         return UpstreamError(message, reason=reason)
     if status == 429:
         return Unavailable(f"{system} is busy. Try again in a minute.", reason=reason)
-    return UpstreamError(reason=reason) if 400 <= status < 500 else request.failure(reason)
+    return UpstreamError(reason=reason) if 400 <= status < 500 else _failure(request, reason)
 
 
-def _fault_error(system: str, request: _Request, fault: faults.HTTPError) -> GatewayError:
-    reason = type(fault).__name__
-    if isinstance(fault, faults.ConnectTimeoutError):
-        return UpstreamError(f"{system} cannot be reached. Try again later.", reason=reason)
-    if isinstance(fault, faults.TimeoutError) and request.only_reads:
-        return UpstreamTimeout(reason=reason)
-    return request.failure(reason)
+def _fault_error(system: str, request: Request, fault: WireFault) -> GatewayError:
+    if fault.stage is Stage.NOT_SENT:
+        return UpstreamError(f"{system} cannot be reached. Try again later.", reason=fault.reason)
+    if fault.stage is Stage.TIMED_OUT and request.only_reads:
+        return UpstreamTimeout(reason=fault.reason)
+    return _failure(request, fault.reason)
