@@ -32,7 +32,74 @@ class AuditLog(models.Model):
             models.Index(fields=["username", "id"], name="audit_user"),
             models.Index(fields=["tool_key", "id"], name="audit_tool"),
             models.Index(fields=["at"], name="audit_time"),
+            # An answered call, which is nearly every row, is in neither of these.
+            models.Index(
+                fields=["action", "id"], name="audit_action", condition=~models.Q(action="call")
+            ),
+            models.Index(
+                fields=["outcome", "id"], name="audit_outcome", condition=~models.Q(outcome="ok")
+            ),
         ]
 
     def __str__(self) -> str:
         return f"#{self.pk} {self.action}"
+
+
+class Seal(models.Model):
+    """A link of the chain. It covers every id after the previous seal's, up to `last_row`."""
+
+    number = models.BigIntegerField(primary_key=True)
+    at = models.DateTimeField()
+    last_row = models.BigIntegerField()
+    # Each covered row's id and hash, so that verification can name the row that differs.
+    marks = models.BinaryField()
+    previous = models.CharField(max_length=64, blank=True)
+    # Whether the previous seal's signature was good when this one was made.
+    vouches = models.BooleanField()
+    # The last seal and row that retention has archived. Only these may be deleted.
+    archived_seal = models.BigIntegerField()
+    archived_row = models.BigIntegerField()
+    signature = models.CharField(max_length=64)
+    digest = models.CharField(max_length=64)
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                name="audit_newest_seal_stays",
+                condition=models.Q(archived_seal__lt=models.F("number")),
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"seal {self.number}"
+
+    @property
+    def checkpoint(self) -> str:
+        return f"{self.number}:{self.digest}"
+
+
+class Chapter(models.Model):
+    """A summary of a fixed span of sealed ids. It makes reading quick, and is not evidence."""
+
+    number = models.BigIntegerField(primary_key=True)
+    earliest = models.DateTimeField()
+    latest = models.DateTimeField()
+    tallies = models.JSONField()
+    sightings = models.JSONField(null=True)
+
+    def __str__(self) -> str:
+        return f"chapter {self.number}"
+
+
+class Posting(models.Model):
+    """Which rows of a chapter mention the terms that hash to one bucket."""
+
+    bucket = models.SmallIntegerField()
+    chapter = models.BigIntegerField()
+    entries = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["bucket", "chapter"], name="audit_bucket")]
+
+    def __str__(self) -> str:
+        return f"bucket {self.bucket} of chapter {self.chapter}"

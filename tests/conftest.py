@@ -9,6 +9,8 @@ from tests.live import Installation
 from tools.registry import registry
 from tools.standins import StandIns
 
+pytest_plugins = ["tests.flushing"]
+
 
 @pytest.fixture(scope="session")
 def running_standins():
