@@ -87,7 +87,8 @@ def _fetch(caller: Caller, link: str) -> tuple[str, bytes]:
 
 def _opened(link: str) -> tuple[str | None, str, str]:
     try:
-        owner, key, name = orjson.loads(_cipher().decrypt(link + "==", ttl=LINK_DAYS * 86_400))
+        sealed = link + "=" * (-len(link) % 4)
+        owner, key, name = orjson.loads(_cipher().decrypt(sealed, ttl=LINK_DAYS * 86_400))
     except (InvalidToken, ValueError):
         return None, "", ""
     return owner, key, name

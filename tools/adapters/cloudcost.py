@@ -77,10 +77,9 @@ class DailyReport(ListArguments):
 
 
 def scan_accounts(upstream: Upstream, request: PageRequest) -> Page:
+    query = {"page": request.number, "page_size": request.size}
     # Without the final slash the answer is a redirect.
-    reply = upstream.send(
-        "GET", "/service-accounts/", query={"page": request.number, "page_size": request.size}
-    )
+    reply = upstream.send("GET", "/service-accounts/", query=query, with_headers=True)
     return request.numbered(reply.json(), total=int(reply.headers["X-Total-Count"]))
 
 

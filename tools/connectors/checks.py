@@ -21,8 +21,9 @@ SHAPES_OF_KEY = {
     "argument": ("listing", "on_record", "create"),
     "rows": ("listing", "on_record", "ownerless"),
     "paging": ("listing", "on_record"),
-    "arguments": ("listing", "on_record", "create", "ownerless"),
-    "entity": ("listing", "on_record", "create", "ownerless"),
+    **dict.fromkeys(
+        ("entity", "arguments", "filters"), ("listing", "on_record", "create", "ownerless")
+    ),
     **dict.fromkeys(("of", "sums", "currency"), ("aggregate",)),
 }
 KEYS_OF_SHAPE = {

@@ -31,7 +31,11 @@ class Route:
         return self.spec.paging.size if self.spec.paging else 100
 
     def send(
-        self, upstream: Upstream, values: Values, paging: Values = {}, expect: tuple[int, ...] = ()
+        self,
+        upstream: Upstream,
+        values: Values,
+        paging: Values | None = None,
+        expect: tuple[int, ...] = (),
     ) -> Reply:
         spec = self.spec
         tool = spec if isinstance(spec, ToolSpec) else None
@@ -41,7 +45,7 @@ class Route:
             if value is not None and name not in spec.placeholders:
                 in_body = spec.has_body and not (tool and name in tool.in_query)
                 (body if in_body else query)[tool.send_as.get(name, name) if tool else name] = value
-        (body if spec.has_body else query).update(paging)
+        (body if spec.has_body else query).update(paging or {})
         rejects = tool.rejects if tool else {}
         reply = upstream.send(
             spec.method,
