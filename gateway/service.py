@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NoReturn, TypedDict
+from typing import NoReturn
 
 from accounts.models import TokenScope
 from config.errors import GatewayError, OutcomeUnknown, ToolDenied, UpstreamError
@@ -11,31 +11,45 @@ from gateway.call import Call, Result
 from gateway.callers import Caller
 from gateway.faults import origin_of
 from gateway.rate import count_call
+from gateway.runs.direct import becomes_run, call_as_run
+from gateway.runs.results import Answer
+from gateway.runs.steps import Approval
 from gateway.shapes import run_shape
-from gateway.targets import check_target
+from gateway.targets import Target, check_target
 from gateway.trail import Trail, audited
 from tools.arguments import PAGING_ARGUMENTS
 from tools.http import Upstream
-from tools.records import Row
 from tools.registry import registry
 from tools.shapes import Effect
 
-
-class Answer(TypedDict):
-    data: Row | list[Row]
-    meta: dict[str, Any]
+__all__ = ["Answer", "admit", "call_tool", "reading_upstream", "refuse_call"]
 
 
-def call_tool(caller: Caller, key: str, params: object) -> Answer:
+def call_tool(
+    caller: Caller,
+    key: str,
+    params: object,
+    *,
+    idempotency_key: str | None = None,
+    approval: Approval | None = None,
+) -> Answer:
+    """A write under an `idempotency_key` happens once. `approval` comes with a step of a run."""
     with audited(caller.author, key) as trail:
         count_call(caller.policy.user.id)
         call = admit(caller, key, params, trail)
         with reading_upstream(call):
+            if approval is None and becomes_run(call, idempotency_key):
+                return call_as_run(call, params, idempotency_key, perform)
             target = check_target(call)
-            if call.tool.effect is not Effect.READ:
-                trail.announce_write()
-            result = run_shape(call, target)
-        return restrict_fields(call, result)
+            if approval:
+                approval.check(call, target)
+            return perform(call, target)
+
+
+def perform(call: Call, target: Target) -> Answer:
+    if call.tool.effect is not Effect.READ:
+        call.trail.announce_write()
+    return restrict_fields(call, run_shape(call, target))
 
 
 def refuse_call(caller: Caller, error: GatewayError) -> NoReturn:

@@ -1,6 +1,6 @@
 from typing import Any
 
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.viewsets import ViewSet
@@ -66,7 +66,10 @@ class CallViewSet(ViewSet):
 
     serializer_class = serializers.CallSerializer
 
-    @extend_schema(responses={200: serializers.AnswerSerializer})
+    @extend_schema(
+        parameters=[OpenApiParameter("Idempotency-Key", location="header")],
+        responses={200: serializers.AnswerSerializer},
+    )
     def create(self, request: Request) -> Response:
         caller = caller_of(request)
         try:
@@ -79,4 +82,5 @@ class CallViewSet(ViewSet):
                 raise InvalidParams('Send {"tool": "<key>", "params": {...}}, and nothing else.')
         except GatewayError as error:
             refuse_call(caller, error)
-        return Response(call_tool(caller, body["tool"], body.get("params")))
+        key = request.META.get("HTTP_IDEMPOTENCY_KEY")
+        return Response(call_tool(caller, body["tool"], body.get("params"), idempotency_key=key))

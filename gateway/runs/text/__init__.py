@@ -1,0 +1,1 @@
+"""The deterministic planner of requests in English and Chinese."""
