@@ -18,7 +18,7 @@ from gateway.shapes import run_shape
 from gateway.targets import Target, check_target
 from gateway.trail import Trail, audited
 from tools.arguments import PAGING_ARGUMENTS
-from tools.http import Upstream
+from tools.http import SHAPE_ERRORS, Upstream
 from tools.registry import registry
 from tools.shapes import Effect
 
@@ -82,7 +82,7 @@ def reading_upstream(call: Call) -> Iterator[None]:
     """Adapters read answers plainly, so one of the wrong shape shows as one of these exceptions."""
     try:
         yield
-    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+    except SHAPE_ERRORS as error:
         failure = OutcomeUnknown if call.upstream.has_written else UpstreamError
         raise failure(reason=f"unexpected answer: {origin_of(error)}") from None
 

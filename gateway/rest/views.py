@@ -64,7 +64,7 @@ class CapabilitiesViewSet(ViewSet):
 class CallViewSet(ViewSet):
     """Call a tool. You get only your rows and your fields."""
 
-    serializer_class = serializers.CallSerializer
+    get_serializer = serializer_class = serializers.CallSerializer
 
     @extend_schema(
         parameters=[OpenApiParameter("Idempotency-Key", location="header")],

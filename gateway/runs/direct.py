@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from config.errors import ConfirmationRequired, Conflict, GatewayError, OutcomeUnknown
+from config.errors import ConfirmationRequired, Conflict, GatewayError, OutcomeUnknown, Unavailable
 from gateway.call import Call
 from gateway.faults import as_gateway_error
 from gateway.runs import states
@@ -86,9 +86,10 @@ def _perform_once(call: Call, target: Target, run: Run, perform: Perform) -> Ans
     try:
         answer = perform(call, target)
     except Exception as raised:
-        was_sent = call.upstream.has_written
-        is_unknown = was_sent and not isinstance(raised, GatewayError)
-        error = OutcomeUnknown() if is_unknown else as_gateway_error(raised)
+        error = as_gateway_error(raised)
+        was_sent = call.upstream.has_written and error.reason != "HTTP 429"
+        if was_sent and error.code in (GatewayError.code, Unavailable.code):
+            error = OutcomeUnknown(reason=error.reason)
         with locked_run(author.user_id, run.id) as run:
             states.fail_step(author, run, error)
             if not was_sent:

@@ -12,6 +12,7 @@ from audit.models import Outcome
 from config.errors import GatewayError, OutcomeUnknown, Unavailable
 from gateway.edge import request_id
 from gateway.runs.models import Run, RunState, Step, StepState
+from gateway.trail import outcome_of
 from tools.http import READ_SECONDS
 from tools.registry import registry
 
@@ -80,7 +81,7 @@ def fail_step(author: Author, run: Run, error: GatewayError, reason: str = "") -
         step.state = StepState.UNKNOWN if is_unknown else StepState.FAILED
         step.error = error.body(author.request_id)["error"]
         step.save(update_fields=["state", "error"])
-        outcome = Outcome.DENIED if error.is_refusal else Outcome.ERROR
+        outcome = outcome_of(error)
         note(author, run, "action_fail", outcome, step, code=error.code, reason=error.reason)
         state = RunState.PARTIAL if step.number > 1 else RunState.FAILED
         end(author, run, state, reason or (STEP_UNKNOWN if is_unknown else STEP_FAILED))
