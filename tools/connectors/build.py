@@ -73,7 +73,8 @@ def _people(spec: People, upstream: Upstream) -> Iterator[Person]:
 
 
 def _record_type(name: str, spec: EntitySpec, heading: Heading) -> RecordType:
-    fields, searched, key = tuple(spec.fields), tuple(spec.search), partial(part, place=spec.id)
+    fields, searched = tuple(spec.fields), tuple(spec.search)
+    key = partial(part, place=str(spec.id))
     if spec.owner is None or not (spec.get and spec.scan):
         return RecordType(name=name, fields=fields, searched=searched, key=key if spec.id else None)
     one, every = Route(spec.get), Route(spec.scan)
@@ -147,11 +148,13 @@ class _Tools:
 
     def _listing(self, spec: ToolSpec) -> Listing:
         route, parent = Route(spec), self._entities[str(spec.entity)].parent
-        children = parent and Children(
-            returns=self._kinds[str(spec.entity)],
-            parent_key=partial(part, place=parent.field),
-            parent_argument=spec.argument,
-        )
+        children = None
+        if parent:
+            children = Children(
+                returns=self._kinds[str(spec.entity)],
+                parent_key=partial(part, place=parent.field),
+                parent_argument=spec.argument,
+            )
         return Listing(
             entity=self._owned(parent.entity if parent else spec.entity),
             fetch=lambda upstream, given, request: route.page(upstream, _values(given), request),

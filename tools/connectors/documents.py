@@ -1,7 +1,6 @@
 """Reads YAML as plain data, and refuses a repeated key instead of keeping the last."""
 
 import re
-from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +20,9 @@ class _Loader(yaml.SafeLoader):
         for first, pairs in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
 
-    def compose_mapping_node(self, anchor: dict[Any, yaml.Node]) -> yaml.MappingNode:
+    def compose_mapping_node(self, anchor: str | None) -> yaml.MappingNode:
         node = super().compose_mapping_node(anchor)
-        seen: set[Hashable] = set()
+        seen: set[str] = set()
         for key, _ in node.value:
             if str(key.value) in seen:
                 problem = f"the key `{key.value}` is given twice"
@@ -32,7 +31,7 @@ class _Loader(yaml.SafeLoader):
         return node
 
 
-_Loader.add_implicit_resolver(f"{_TAG}bool", re.compile("(?i)(true|false)$"), list("tTfF"))  # type: ignore[no-untyped-call]
+_Loader.add_implicit_resolver(f"{_TAG}bool", re.compile("(?i)(true|false)$"), list("tTfF"))
 
 
 def read_yaml(path: Path) -> Any:
@@ -42,7 +41,8 @@ def read_yaml(path: Path) -> Any:
         raise Unreadable(f"It cannot be read: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise Unreadable(f"line {line}: {error.problem}.") from None
+        hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        raise Unreadable(f"line {line}: {error.problem}.{hint}") from None
     except yaml.YAMLError:
         raise Unreadable("It is not text in UTF-8. Save it in that encoding.") from None
     except (ValueError, RecursionError):

@@ -6,6 +6,7 @@ from itertools import count
 from typing import Any
 from urllib.parse import urlsplit
 
+import orjson
 import yaml
 
 from tools.connectors.arguments import is_argument_name
@@ -48,6 +49,8 @@ def draft(root: Node, system: str) -> str:
     drafter.name_targets()
     data = _heading(document, system) | {"entities": drafter.entities, "tools": drafter.tools}
     remarks = "".join(f"# {' '.join(r.split())}\n" for r in dict.fromkeys(document.remarks))
+    # Copied, or shared parts would become anchors, which break when a tool or entity is deleted.
+    data = orjson.loads(orjson.dumps(data))
     text = yaml.safe_dump(
         data, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100
     )

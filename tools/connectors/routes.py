@@ -121,7 +121,7 @@ def _next_cursor(value: Any, parameter: str) -> str | None:
         return None
     # A link to the next page is never followed, since the key would go with it.
     if str(value).startswith(("http://", "https://", "/")) and "?" in value:
-        return dict(parse_qsl(urlsplit(value).query))[parameter]
+        return dict(parse_qsl(urlsplit(str(value)).query))[parameter]
     return str(value)
 
 

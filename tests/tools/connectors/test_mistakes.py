@@ -102,6 +102,11 @@ def test_file_saved_on_windows_keeps_its_words(tmp_path, encoding):
     assert status["enum"] == ["on", "no", "2026-01-01", "停用"]
 
 
+def test_tabs_are_named_as_the_cause(tmp_path):
+    (tmp_path / "a.yaml").write_text("tools:\n\tone: {}")
+    assert "spaces, not tabs" in mistakes(tmp_path / "a.yaml")[0]
+
+
 def test_missing_folder_is_an_error(tmp_path):
     with pytest.raises(ImproperlyConfigured, match="CONNECTORS_DIR"):
         load_folder(str(tmp_path / "missing"))
