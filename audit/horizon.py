@@ -25,13 +25,17 @@ _WRITERS = """
         AND pid IS DISTINCT FROM pg_backend_pid()"""
 
 
+def newest_id() -> int:
+    return AuditLog.objects.values_list("id", flat=True).first() or 0
+
+
 def settled_id(after: int) -> int:
     """An id up to which no row can still appear; `after` if nothing beyond it is sure yet.
 
     It waits briefly for the writers of this moment. No writer ever waits for it.
     """
     if connection.vendor == "sqlite":
-        return max(after, AuditLog.objects.values_list("id", flat=True).first() or 0)
+        return max(after, newest_id())
     [(newest,)] = run_statement(_NEWEST)
     if newest <= after:
         return after

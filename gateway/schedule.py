@@ -1,5 +1,7 @@
 """What `serve` and `demo` do by themselves, and how often."""
 
+from audit.retention import apply_retention
+from audit.sealing import seal
 from gateway.jobs import Job
 from gateway.runs.sweep import sweep_runs
 from policies.sync import sync_due
@@ -7,4 +9,6 @@ from policies.sync import sync_due
 JOBS = [
     Job("sync", sync_due, pause_seconds=2),
     Job("runs", sweep_runs, pause_seconds=30),
+    Job("seal", seal, pause_seconds=3),
+    Job("retention", apply_retention, pause_seconds=3600),
 ]

@@ -14,8 +14,7 @@ from django.utils import timezone
 
 from audit.archives import Archives
 from audit.export import CONTENT_TYPES, stream
-from audit.horizon import settled_id
-from audit.models import AuditLog
+from audit.horizon import newest_id, settled_id
 from audit.retention import apply_retention
 from audit.sealing import latest_seal, seal
 from audit.search import search
@@ -39,6 +38,14 @@ def moment(text: str, *, ends: bool = False) -> datetime:
         return timezone.localtime(given if given.tzinfo else timezone.make_aware(given))
     except (ValueError, OverflowError):
         raise ArgumentTypeError("write a time like 2026-03-01 or 2026-03-01T09:30:00Z") from None
+
+
+def require_unarchived(after: int | None) -> None:
+    if after is not None and (head := latest_seal()) and after < head.archived_row:
+        raise CommandError(
+            f"Rows up to {head.archived_row} are in archives. Read them there, then go on after "
+            "that id."
+        )
 
 
 class Command(BaseCommand):
@@ -77,7 +84,7 @@ class Command(BaseCommand):
             raise CommandError(error) from None
 
     def seal(self, **_: Any) -> None:
-        newest = AuditLog.objects.values_list("id", flat=True).first() or 0
+        newest = newest_id()
         seal()
         head = latest_seal()
         if newest > (head.last_row if head else 0):
@@ -136,23 +143,20 @@ class Command(BaseCommand):
             raise CommandError("--from is later than --to.")
         if cursor_file and cursor_file.exists():
             after = row_id(cursor_file.read_text(errors="replace").strip())
+        require_unarchived(after)
         head = latest_seal()
-        sealed, archived = (head.last_row, head.archived_row) if head else (0, 0)
-        horizon = settled_id(after=sealed)
-        newest = AuditLog.objects.values_list("id", flat=True).first() or 0
+        sealed, newest = head.last_row if head else 0, newest_id()
         if after and after > max(newest, sealed):
             raise CommandError(f"The log ends before row {after}: it was cut off or restored.")
-        if after and after < archived:
-            raise CommandError(
-                f"Rows up to {archived} are in archives. Read them there, then go on after that id."
-            )
+        if (horizon := settled_id(after=sealed)) < newest:
+            self.note(f"Rows after {horizon} are left out until an open transaction has ended.")
         rows = search(since=since, until=until).filter(id__gt=after or 0, id__lte=horizon)
         for chunk in stream(rows, format):
             # Bytes, so that the locale's encoding has no say.
             sys.stdout.buffer.write(chunk)
         sys.stdout.buffer.flush()
-        if (now := latest_seal()) and now.archived_row > max(archived, after or 0):
-            raise CommandError("Retention removed rows during the export. Run it again.")
+        # Retention may have overtaken the export.
+        require_unarchived(after)
         if cursor_file:
             draft = cursor_file.with_name(f"{cursor_file.name}.{os.getpid()}")
             draft.write_text(f"{max(horizon, after or 0)}\n")
