@@ -7,6 +7,7 @@ from policies.models import IdentityMap
 from policies.sync import sync_system
 from tests.api import audit_row, refusal
 from tests.factories import UserFactory, entry, give_scope, grant
+from tools.adapters import cloudcost
 from tools.adapters.cloudcost import month_before
 from tools.http import Upstream
 from tools.registry import registry
@@ -104,6 +105,17 @@ def test_report_pages_in_a_steady_order_whatever_order_it_arrives_in(api, standi
     standins.cloudcost.fault = faults.always(200, company.daily_costs[::-1])
     rows = api.walk("ops1", REPORT, **MARCH, limit=2)
     assert [row["cost"] for row in rows] == [0.2, 0.1, 700, 40, 0.2]
+
+
+def test_report_too_large_for_one_answer_gives_the_same_rows_and_sums(api, company, monkeypatch):
+    for day in range(1, 32):
+        company.add_daily_cost(1, date(2024, 3, day), 0.1, product="Lambda")
+    name = analyst({"customer_id": "CUST-0001"})
+    whole = api.data(name, REPORT, **MARCH, limit=100)
+    monkeypatch.setattr(cloudcost, "REPORT_BYTES", 2000)
+    assert api.walk(name, REPORT, **MARCH, limit=5) == whole
+    assert len(whole) == 33
+    assert api.data(name, OVERVIEW, month="2024-03")["total_cost"] == 3.4
 
 
 @pytest.mark.parametrize(

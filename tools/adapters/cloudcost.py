@@ -10,11 +10,21 @@ from django.core.exceptions import ImproperlyConfigured
 from django.utils import timezone
 from pydantic import Field, ValidationInfo, field_validator
 
-from config.errors import InvalidParams, UpstreamError
+from config.errors import UpstreamError
 from tools.adapters.casdoor import TOKEN_ROUTE, ClientCredentials
 from tools.arguments import Arguments, ListArguments, Search
-from tools.http import MAX_BYTES, Endpoint, Upstream, base_url
-from tools.records import UNSTATED, Entity, Page, PageRequest, RecordType, Row, one_row, row_list
+from tools.http import Endpoint, Upstream, base_url
+from tools.records import (
+    UNSTATED,
+    Entity,
+    Page,
+    PageRequest,
+    Position,
+    RecordType,
+    Row,
+    one_row,
+    row_list,
+)
 from tools.shapes import Aggregate, Children, Effect, Grouping, Listing, System, Tool
 from tools.sums import per_currency, total
 
@@ -33,6 +43,7 @@ OVERVIEW_FIELDS = """
 """
 GROUPS = {"account": ("account_name", "account_id"), "product": ("product",), "date": ("date",)}
 MONTHS_OF_RETIRED_ACCOUNTS = 13
+REPORT_BYTES = 16 * 1024 * 1024
 WHOLE_COMPANY = (
     "The billing system's own figure for the whole company, with spend on unregistered projects. "
     "It adds amounts without converting them, so it may mix currencies. For sums per currency, "
@@ -98,13 +109,36 @@ def sole_customer(account: Row) -> Any:
     return codes[0] if isinstance(codes, list) and len(set(codes)) == 1 else None
 
 
-def daily_rows(upstream: Upstream, first: date, last: date, provider: str | None = None) -> Page:
-    query = {"start_date": first, "end_date": last, "provider": provider}
-    reply = upstream.send("GET", "/service-accounts/daily-report", query=query, truncate=True)
-    if len(reply.body) == MAX_BYTES:
-        message = "The report for that period is too large. Ask for a shorter one."
-        raise InvalidParams(message, reason="report too large")
-    return Page(sorted(row_list(reply.json()), key=daily_order))
+def report_page(
+    upstream: Upstream,
+    first: date,
+    last: date,
+    position: Position | None = None,
+    provider: str | None = None,
+) -> Page:
+    """The report has no paging, so one that is too large is read a few days at a time."""
+    period = (last - first).days + 1
+    skipped, days = map(int, str(position or f"0:{period}").split(":"))
+    while True:
+        end = min(skipped + days, period)
+        query = {
+            "start_date": first + timedelta(days=skipped),
+            "end_date": first + timedelta(days=end - 1),
+            "provider": provider,
+        }
+        cap: dict[str, Any] = {"max_bytes": REPORT_BYTES, "truncate": True} if days > 1 else {}
+        reply = upstream.send("GET", "/service-accounts/daily-report", query=query, **cap)
+        if days == 1 or len(reply.body) < REPORT_BYTES:
+            rows = sorted(row_list(reply.json()), key=daily_order)
+            return Page(rows, f"{skipped}:{days}", f"{end}:{days}" if end < period else None)
+        days = max(1, days // 4)
+
+
+def rows_of_month(upstream: Upstream, first: date) -> Iterator[Row]:
+    page = Page([], next="")
+    while page.next is not None:
+        page = report_page(upstream, first, month_end(first), page.next)
+        yield from page.rows
 
 
 def daily_order(row: Row) -> str:
@@ -120,12 +154,14 @@ def month_end(day: date) -> date:
 
 
 def fetch_report(upstream: Upstream, arguments: DailyReport, request: PageRequest) -> Page:
-    return daily_rows(upstream, arguments.start_date, arguments.end_date, arguments.provider)
+    return report_page(
+        upstream, arguments.start_date, arguments.end_date, request.position, arguments.provider
+    )
 
 
 def fetch_two_months(upstream: Upstream, arguments: Month, request: PageRequest) -> Page:
     first = date.fromisoformat(f"{arguments.month}-01")
-    return daily_rows(upstream, month_before(first), month_end(first))
+    return report_page(upstream, month_before(first), month_end(first), request.position)
 
 
 def fetch_overview(upstream: Upstream, arguments: Month) -> Row:
@@ -173,9 +209,7 @@ def retired_accounts(upstream: Upstream) -> set[str]:
     named: set[str] = set()
     first = timezone.localdate().replace(day=1)
     for _ in range(MONTHS_OF_RETIRED_ACCOUNTS):
-        named.update(
-            str(r["account_id"]) for r in daily_rows(upstream, first, month_end(first)).rows
-        )
+        named.update(str(r["account_id"]) for r in rows_of_month(upstream, first))
         first = month_before(first)
     page = Page([], next=0)
     while page.next is not None:
@@ -213,7 +247,7 @@ def check(upstream: Upstream) -> Iterator[str]:
         raise UpstreamError(
             "The key needs the `dashboard` module, and an owner with the `cloud_viewer` role."
         )
-    reported = total(daily_rows(upstream, first, month_end(first)).rows, "cost")
+    reported = total(rows_of_month(upstream, first), "cost")
     if total([overview.json()], "total_cost") < reported - 1:
         yield (
             "Last month's overview is below the sum of its daily rows. Grant the key's owner "
