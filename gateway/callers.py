@@ -3,21 +3,25 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from cachetools.func import ttl_cache
 from django.conf import settings
 from django.core.exceptions import ObjectDoesNotExist
 from django.http import HttpRequest
 from django.utils import timezone
 
-from accounts.models import TokenScope
-from accounts.tokens import digest_of
+from accounts.models import TokenScope, User
+from accounts.signin.verifier import TokenRefused, verifier
+from accounts.tokens import TOKEN_PREFIX, digest_of
 from audit.log import Author
 from config.errors import Forbidden, Unauthenticated
+from gateway.arrivals import audit_sign_in, credential_of, user_for
 from gateway.edge import new_request_id, request_id
 from policies.identity import MapView
 from policies.policy import Policy
 from policies.snapshot import Snapshot, current_snapshot
 
 EVERY_SCOPE = frozenset(TokenScope.values)
+CHAT_SCOPES = frozenset({TokenScope.TOOLS_CALL.value, TokenScope.COPILOT_READ.value})
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +54,10 @@ def identify(request: HttpRequest, route: str) -> Caller:
         if authorization := request.META.get("HTTP_AUTHORIZATION"):
             scheme, _, secret = authorization.partition(" ")
             if scheme.lower() == "bearer":
-                return _by_personal_token(secret.strip(), route)
+                secret = secret.strip()
+                if settings.OIDC_ISSUER and not secret.startswith(TOKEN_PREFIX):
+                    return _by_provider_token(secret, route)
+                return _by_personal_token(secret, route)
         elif settings.DEMO and (username := request.META.get("HTTP_X_DEV_USER")):
             snapshot = current_snapshot()
             user_id = snapshot.rules.user_id_with("username", username)
@@ -68,6 +75,32 @@ def _by_personal_token(secret: str, route: str) -> Caller:
     if token.expires_at and token.expires_at <= timezone.now():
         raise Unauthenticated("This token has expired. Make a new one in the workspace.")
     return caller_for(token.user_id, route, f"token:{token.id}", token.scopes, snapshot)
+
+
+def _by_provider_token(token: str, route: str) -> Caller:
+    try:
+        identity = verifier().bearer(token)
+    except TokenRefused as refusal:
+        _audit_refusal(route, refusal.reason)
+        raise
+    snapshot = current_snapshot()
+    try:
+        user_id = snapshot.rules.user_id_with("casdoor_sub", identity.sub)
+    except User.DoesNotExist:
+        user = user_for(identity, route)
+        audit_sign_in(route, credential_of(identity), user)
+        user_id, snapshot = str(user.pk), current_snapshot()
+    try:
+        return caller_for(user_id, route, credential_of(identity), CHAT_SCOPES, snapshot)
+    except Unauthenticated:
+        _audit_refusal(route, "user_inactive", user_id)
+        raise
+
+
+@ttl_cache(maxsize=1024, ttl=60)
+def _audit_refusal(route: str, reason: str, user_id: str | None = None) -> None:
+    """One row a minute for each reason: anyone can send bad tokens, and must not fill the log."""
+    audit_sign_in(route, "oidc", User.objects.filter(pk=user_id).first(), refused=reason)
 
 
 def caller_for(

@@ -7,6 +7,7 @@ from config.settings.environment import text
 AUTHENTICATION_BACKENDS = [
     "axes.backends.AxesStandaloneBackend",
     "django.contrib.auth.backends.ModelBackend",
+    "gateway.workspace.oidc.ProviderBackend",
 ]
 LOGIN_URL = "sign-in"
 LOGIN_REDIRECT_URL = "workspace"
@@ -31,3 +32,8 @@ OIDC_CLIENT_SECRET = text("OIDC_CLIENT_SECRET")
 OIDC_ORGANIZATION = text("OIDC_ORGANIZATION")
 OIDC_TRUSTED_CLIENTS = text("OIDC_TRUSTED_CLIENTS").replace(",", " ").split()
 OIDC_JWKS_URL = text("OIDC_JWKS_URL")
+
+# Read by mozilla-django-oidc.
+OIDC_AUTHENTICATION_CALLBACK_URL = "oidc-callback"
+OIDC_RP_SCOPES = "openid profile email"
+OIDC_USE_PKCE = True

@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import orjson
@@ -28,9 +30,10 @@ _TELLING = [
         "status",
         "description|content|snippet|summary|url|link",
         "cost|amount|price|currency|quantity|product",
-        "created at|industry|region|provider|role",
+        "created at|industry|priority|region|provider|author role",
     )
 ]
+_LAST_KINDS = ("empty", "table")
 
 
 class Cell(NamedTuple):
@@ -72,11 +75,12 @@ def lay_out(answer: Mapping[str, Any]) -> Layout:
     json = orjson.dumps(answer, option=orjson.OPT_INDENT_2).decode()
     if isinstance(data, list):
         return Layout(_table(data, "", restricted), [], json)
-    return Layout(None, list(_fields(data, "", restricted)), json)
+    return Layout(None, sorted(_fields(data, "", restricted), key=_rank), json)
 
 
 def label_of(path: str) -> str:
-    return str(capfirst(re.sub(r"[._\s]+", " ", camel_case_to_spaces(path)).strip()))
+    words = re.split(r"[._\s]+", camel_case_to_spaces(path))
+    return str(capfirst(" ".join(word for word, _repeats in groupby(words)).strip()))
 
 
 def _fields(
@@ -129,29 +133,32 @@ def _table(rows: list[Row], root: str, restricted: Collection[str]) -> Table:
     laid_out = [dict(_fields(row, root, restricted)) for row in rows]
     samples = {c: cell for row in laid_out for c, cell in row.items() if cell.kind != "empty"}
     columns = _main_columns(samples)
-    return Table(
-        columns,
-        [
-            (
-                [(column, row.get(column, Cell("empty"))) for column in columns],
-                list(row.items()) if len(samples) > len(columns) else [],
-            )
-            for row in laid_out
-        ],
+    # A table shows only the start of a long text.
+    is_partial = len(samples) > len(columns) or any(
+        cell.kind == "long" for row in laid_out for cell in row.values()
     )
+    main = ([(c, row.get(c, Cell("empty"))) for c in columns] for row in laid_out)
+    details = (sorted(row.items(), key=_rank) if is_partial else [] for row in laid_out)
+    return Table(columns, list(zip(main, details, strict=True)))
 
 
 def _main_columns(samples: Mapping[Column, Cell]) -> list[Column]:
-    if len(samples) <= MAIN_COLUMNS + 1:
-        return list(samples)
-
-    def rank(column: Column) -> int:
-        if samples[column].table or _UUID.fullmatch(samples[column].text):
-            return len(_TELLING) + 1
-        label = column.label.lower()
-        return next((n for n, words in enumerate(_TELLING) if words.search(label)), len(_TELLING))
-
-    ranked = sorted(samples, key=rank)
+    ranked = [column for column, _sample in sorted(samples.items(), key=_rank)]
+    telling = [column for column in ranked if not _UUID.fullmatch(samples[column].text)]
     # One masked column stays in view, so that a reader sees that something is withheld.
     masked = [column for column in ranked if samples[column].kind == "masked"]
-    return list(dict.fromkeys(ranked[:MAIN_COLUMNS] + masked[:1]))
+    return list(dict.fromkeys((telling or ranked)[:MAIN_COLUMNS] + masked[:1]))
+
+
+def _rank(field: tuple[Column, Cell]) -> int:
+    column, cell = field
+    if cell.kind in _LAST_KINDS:
+        return len(_TELLING) + 2 + _LAST_KINDS.index(cell.kind)
+    if _UUID.fullmatch(cell.text):
+        return len(_TELLING) + 1
+    return _place_of(column.label.lower())
+
+
+@lru_cache(maxsize=1024)
+def _place_of(label: str) -> int:
+    return next((n for n, words in enumerate(_TELLING) if words.search(label)), len(_TELLING))

@@ -11,10 +11,10 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_http_methods, require_POST
 
-from accounts.models import Token, TokenScope, User
+from accounts.models import Token, User
 from accounts.tokens import DEFAULT_DAYS, issue_token
 from config.errors import Conflict, Forbidden, NotFound
-from gateway.callers import Caller
+from gateway.callers import CHAT_SCOPES, Caller
 from gateway.rate import count_call
 from gateway.workspace.pages import page
 from gateway.workspace.tools import is_waiting
@@ -63,6 +63,7 @@ def connect(request: HttpRequest, caller: Caller) -> HttpResponse:
         "tokens": Token.objects.filter(user=caller.policy.user.id),
         "now": timezone.now(),
         "mcp_url": f"{settings.PUBLIC_URL}/mcp",
+        "openapi_url": f"{settings.PUBLIC_URL}/api/tools",
         "librechat": LIBRECHAT % settings.PUBLIC_URL,
     }
     return render(request, "workspace/connect.html", context, status=400 if form.errors else 200)
@@ -77,8 +78,7 @@ def _make_token(caller: Caller, *, name: str, days: int) -> str:
         if user.tokens.count() >= MAX_TOKENS:
             message = _("You have %d tokens, which is the limit. Revoke one first.") % MAX_TOKENS
             raise Conflict(message, reason="too_many_tokens")
-        scopes = [TokenScope.TOOLS_CALL.value, TokenScope.COPILOT_READ.value]
-        return issue_token(user, scopes=scopes, name=name, days=days)
+        return issue_token(user, scopes=CHAT_SCOPES, name=name, days=days)
 
 
 @require_POST

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import orjson
+from django.utils.translation import gettext as _
 
 from gateway.workspace.answers import label_of
 
@@ -22,7 +23,7 @@ class Input:
 
     @property
     def label(self) -> str:
-        return label_of(self.name)
+        return _("Search") if self.name == "q" else label_of(self.name)
 
     @property
     def choices(self) -> list[str]:

@@ -59,7 +59,6 @@ def page(view: View) -> View:
 
 
 def error_page(request: HttpRequest, error: GatewayError) -> HttpResponse:
-    # The frame of a signed-in page reads the database, which may be what has failed.
-    template = "workspace/error.html"
+    """It has no top bar or panel: they read the database, which may be what has failed."""
     context = {"error": error, "request_id": request_id.get()}
-    return render(request, template, context, status=error.status)
+    return render(request, "workspace/error.html", context, status=error.status)

@@ -8,31 +8,28 @@ from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render, resolve_url
+from django.utils.encoding import iri_to_uri
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from accounts.models import User
+from accounts.signin.provider import has_browser_sign_in
 from audit.log import Author, Event, append
-from audit.models import Outcome
 from config.errors import Forbidden, NotFound, RateLimited
+from gateway.arrivals import audit_sign_in
 from gateway.edge import request_id
+from gateway.workspace import oidc
 from gateway.workspace.pages import ROUTE, public_page
 
 PASSWORD_BACKEND = "django.contrib.auth.backends.ModelBackend"
 DEMO_USERS_SHOWN = 30
 
 
-def audit(action: str, user: User | None, credential: str, *, refused: str = "") -> None:
-    user_id, username = (str(user.pk), user.username) if user else (None, "")
-    author = Author(ROUTE, request_id.get(), user_id, username, credential)
-    outcome, meta = (Outcome.DENIED, {"reason": refused}) if refused else (Outcome.OK, {})
-    append(Event(author, action, outcome, meta=meta))
-
-
-def start_session(request: HttpRequest, user: User, credential: str, backend: str) -> None:
-    audit("sign_in", user, credential)
-    auth.login(request, user, backend)
+def _start_session(request: HttpRequest, user: User, credential: str) -> HttpResponse:
+    audit_sign_in(ROUTE, credential, user)
+    auth.login(request, user, PASSWORD_BACKEND)
+    return redirect(next_address(request))
 
 
 def next_address(request: HttpRequest) -> str:
@@ -46,17 +43,16 @@ def next_address(request: HttpRequest) -> str:
 def sign_in(request: HttpRequest) -> HttpResponse:
     form = AuthenticationForm(request, request.POST if request.method == "POST" else None)
     if form.is_valid():
-        start_session(request, form.get_user(), "password", PASSWORD_BACKEND)
-        return redirect(next_address(request))
+        return _start_session(request, form.get_user(), "password")
     if form.is_bound:
         # What was typed is kept only if it names a user: people type passwords there by mistake.
         named = User.objects.filter(username=form.cleaned_data.get("username", "")).first()
         reason = "locked_out" if getattr(request, "axes_locked_out", False) else "bad_password"
-        audit("sign_in", named, "password", refused=reason)
+        audit_sign_in(ROUTE, "password", named, refused=reason)
     context = {
         "form": form,
         "next": next_address(request),
-        "has_provider": bool(settings.OIDC_ISSUER and settings.OIDC_CLIENT_ID),
+        "has_provider": has_browser_sign_in(),
         "demo_users": _demo_users() if settings.DEMO else [],
     }
     return render(request, "workspace/sign_in.html", context)
@@ -74,8 +70,7 @@ def pick_user(request: HttpRequest) -> HttpResponse:
     user = next((u for u in _demo_users() if u.username == wanted), None) if settings.DEMO else None
     if user is None:
         raise NotFound(_("There is no such user to pick."))
-    start_session(request, user, "demo", PASSWORD_BACKEND)
-    return redirect(next_address(request))
+    return _start_session(request, user, "demo")
 
 
 def locked_out(request: HttpRequest, *ignored: Any) -> HttpResponse:
@@ -104,8 +99,14 @@ def console_sign_in(request: HttpRequest) -> HttpResponse:
 @require_POST
 @public_page
 def sign_out(request: HttpRequest) -> HttpResponse:
-    user = request.user if isinstance(request.user, User) else None
+    user, backend = request.user, request.session.get(auth.BACKEND_SESSION_KEY)
     auth.logout(request)
-    if user:
-        audit("sign_out", user, "session")
-    return redirect(settings.LOGIN_URL)
+    if isinstance(user, User):
+        author = Author(ROUTE, request_id.get(), str(user.pk), user.username, "session")
+        append(Event(author, "sign_out"))
+    if backend != oidc.BACKEND or not (onward := oidc.sign_out_address()):
+        return redirect(settings.LOGIN_URL)
+    # The content policy stops a form from being redirected to another host.
+    response = render(request, "workspace/signed_out.html", {"onward": onward})
+    response["Refresh"] = f"0; url={iri_to_uri(onward)}"
+    return response

@@ -1,5 +1,6 @@
 """The pages "My tools" and "Try a tool"."""
 
+import re
 import shlex
 from itertools import groupby
 from operator import attrgetter
@@ -29,13 +30,18 @@ def _needs_approval(caller: Caller, tool: Tool) -> bool:
     return caller.policy.rulebook.tools[tool.key].requires_confirmation
 
 
+def _summary(tool: Tool) -> str:
+    """The first sentence of the description. The rest is advice for a model."""
+    return re.split(r"(?<=\.) (?=[A-Z])", tool.description)[0]
+
+
 @require_safe
 @page
 def my_tools(request: HttpRequest, caller: Caller) -> HttpResponse:
     if is_waiting(caller):
         return render(request, "workspace/waiting.html")
     systems = [
-        (registry().systems[key], [(tool, _needs_approval(caller, tool)) for tool in tools])
+        (registry().systems[key], [(t, _summary(t), _needs_approval(caller, t)) for t in tools])
         for key, tools in groupby(caller.policy.tools, attrgetter("system"))
     ]
     return render(request, "workspace/tools.html", {"systems": systems})

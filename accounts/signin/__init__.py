@@ -1,0 +1,1 @@
+"""The company's OpenID Connect provider, and the checks on its tokens."""

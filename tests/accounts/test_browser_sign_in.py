@@ -1,0 +1,157 @@
+"""Sign-in through the provider, with Django's client as the browser."""
+
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import pytest
+from django.contrib.sessions.models import Session
+from django.test import Client
+
+from accounts.models import User
+from audit.models import AuditLog
+from policies.changes import COMMAND_LINE, guarded_change
+from tests.api import audit_row
+from tests.provider import ABSENT, CHAT, CLIENT, LOGOUT
+
+SALES = "demo-sales1"
+
+
+def way_back(client, provider, sub, **query):
+    return provider.approve(client.get(f"/oidc/start?{urlencode(query)}")["Location"], sub)
+
+
+def sign_in(client, provider, sub, **query):
+    return client.get(way_back(client, provider, sub, **query))
+
+
+def who(client):
+    return client.get("/api/me").json().get("user", {}).get("username")
+
+
+def test_a_person_is_matched_by_sub_and_returns_to_their_page(provider, client):
+    provider.claims = {"preferred_username": "sa", "email": "sa@example.com"}
+    response = sign_in(client, provider, SALES, next="/connect")
+    assert (response["Location"], who(client)) == ("/connect", "sales1")
+    row = audit_row(response)
+    assert (row.action, row.outcome, row.username) == ("sign_in", "ok", "sales1")
+
+
+@pytest.mark.parametrize("wanted", ["https://example.com/", "//example.com", "sign-out", "?x"])
+def test_sign_in_leads_only_to_the_gateways_own_pages(provider, client, wanted):
+    assert sign_in(client, provider, SALES, next=wanted)["Location"] == "/"
+
+
+def test_a_newcomer_with_an_admins_email_waits_for_access(provider, client):
+    provider.claims = {"preferred_username": "sa", "email": "sa@example.com", "isAdmin": True}
+    sign_in(client, provider, "new")
+    assert who(client).startswith("sa-")
+    assert "Waiting for access" in client.get("/").text
+    assert client.get("/admin/", follow=True).status_code == 403
+    assert client.post("/connect", {"name": "chat", "days": 90}).status_code == 403
+
+
+def test_no_token_or_claim_is_stored_or_logged(provider, client, me, caplog):
+    sign_in(client, provider, "new")
+    me(provider.token("other"))
+    me(provider.token("other", owner="another-org"))
+    sessions = [session.get_decoded() for session in Session.objects.all()]
+    kept = repr([list(AuditLog.objects.values()), list(User.objects.values()), sessions])
+    for secret in ("PLANTED-TOTP-SECRET", *(token[-40:] for token in provider.issued)):
+        assert secret not in kept + caplog.text
+
+
+@pytest.mark.parametrize(
+    ("claims", "reason"),
+    [
+        ({"nonce": "another"}, "wrong_nonce"),
+        ({"nonce": ABSENT}, "wrong_nonce"),
+        ({"iss": "https://sso.example.com"}, "wrong_issuer"),
+        ({"aud": [CHAT], "azp": CHAT}, "wrong_audience"),
+        ({"azp": CHAT}, "untrusted_client"),
+        ({"owner": "another-org"}, "wrong_organization"),
+        ({"exp": 1_000_000}, "expired"),
+    ],
+)
+def test_a_wrong_id_token_signs_nobody_in(provider, client, claims, reason):
+    provider.claims = claims
+    response = sign_in(client, provider, SALES)
+    assert (response.status_code, who(client)) == (401, None)
+    assert audit_row(response).meta["reason"] == reason
+
+
+def test_the_way_back_works_once_and_only_in_the_browser_that_left(provider, client):
+    address = way_back(client, provider, SALES)
+    assert Client().get(address).status_code == 401
+    assert client.get(address).status_code == 302
+    assert client.get(address).status_code == 401
+
+
+def test_a_link_with_an_error_signs_nobody_out(provider, client):
+    sign_in(client, provider, SALES)
+    assert client.get("/oidc/callback?error=access_denied").status_code == 401
+    assert who(client) == "sales1"
+
+
+def test_failures_at_the_provider_lock_nobody_out(provider, client):
+    for _ in range(6):
+        address = way_back(client, provider, SALES)
+        provider.codes.clear()
+        assert audit_row(client.get(address)).meta["reason"] == "code_refused"
+    sign_in(client, provider, SALES)
+    assert who(client) == "sales1"
+
+
+def test_a_wrong_client_secret_is_named_in_the_audit_log(provider, client, settings):
+    settings.OIDC_CLIENT_SECRET = "wrong"
+    assert audit_row(sign_in(client, provider, SALES)).meta["reason"] == "client_secret_refused"
+
+
+def test_a_provider_that_fails_half_way_gives_503(provider, client):
+    address = way_back(client, provider, SALES)
+    provider.fault = "error"
+    assert (client.get(address).status_code, who(client)) == (503, None)
+
+
+def test_a_standard_provider_behind_a_proxy_works(provider, client, settings):
+    settings.OIDC_ORGANIZATION, settings.PUBLIC_URL = "", "https://gateway.example.com"
+    provider.claims = {"owner": ABSENT, "tokenType": ABSENT, "azp": ABSENT, "aud": CLIENT}
+    provider.discovery = {"token_endpoint_auth_methods_supported": ["client_secret_post"]}
+    address = way_back(client, provider, SALES)
+    assert address.startswith("https://gateway.example.com/oidc/callback?")
+    client.get(address)
+    assert who(client) == "sales1"
+
+
+def test_signing_out_goes_on_to_the_provider_without_a_token(provider, client):
+    sign_in(client, provider, SALES)
+    response = client.post("/sign-out")
+    onward = urlsplit(response["Refresh"].removeprefix("0; url="))
+    assert (onward.path, who(client), audit_row(response).action) == (LOGOUT, None, "sign_out")
+    assert dict(parse_qsl(onward.query)).keys() == {"client_id", "post_logout_redirect_uri"}
+
+
+def test_signing_out_works_while_the_provider_is_down(provider, client, pass_time):
+    sign_in(client, provider, SALES)
+    provider.fault = "error"
+    pass_time(1000)
+    assert (client.post("/sign-out")["Location"], who(client)) == ("/sign-in", None)
+
+
+def test_deactivation_ends_the_session_and_both_kinds_of_token(provider, client, api, me):
+    sign_in(client, provider, SALES)
+    cookie = client.cookies["sessionid"].value
+    tokens = [provider.token(SALES), api.token("sales1")]
+
+    def statuses():
+        client.cookies["sessionid"] = cookie
+        return [client.get("/api/me").status_code, *(me(token).status_code for token in tokens)]
+
+    def set_active(is_active):
+        with guarded_change(COMMAND_LINE):
+            User.objects.filter(username="sales1").update(is_active=is_active)
+
+    assert statuses() == [200, 200, 200]
+    set_active(False)
+    assert statuses() == [401, 401, 401]
+    assert sign_in(Client(), provider, SALES).status_code == 403
+    set_active(True)
+    assert statuses() == [401, 200, 401]
