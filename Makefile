@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo test lint bench drill pins
+.PHONY: install demo test lint node-packages conformance bench drill pins
 
 install: $(VENV)/.installed
 
@@ -21,8 +21,17 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --config-file= --strict clients/python
 	$(BIN)/lint-imports
 	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
+
+# These two need Node 22. Once its packages are there, `test` runs their tests too.
+node-packages:
+	cd tests/clients && npm install --no-audit --no-fund --ignore-scripts
+	cd clients/typescript && npm install --no-audit --no-fund
+
+conformance: install node-packages
+	$(BIN)/pytest tests/clients $(ARGS)
 
 # These two need PostgreSQL's programs and nginx; `bench` also wrk, uv and npm.
 bench: install

@@ -154,7 +154,7 @@ class Upstream:
         only_reads: bool = False,
         max_bytes: int = MAX_BYTES,
         truncate: bool = False,
-        with_headers: bool = True,
+        with_headers: bool = False,
     ) -> Reply:
         """Make a request, and raise unless the status is 2xx or in `expect`.
 
