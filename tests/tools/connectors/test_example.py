@@ -1,0 +1,170 @@
+import pytest
+from django.core.management import call_command
+
+from accounts.models import LinkedAccount, User
+from audit.models import AuditLog
+from policies.models import IdentityMap, Tool
+from policies.sync import sync_system
+from tests.api import audit_row, refusal, user
+from tests.factories import entry, grant, restrict
+from tests.tools.connectors.conftest import EXAMPLES
+from tests.tools.test_doctor import doctor
+from tools.standins import Reply, faults
+
+DEVICES = "assets.list_devices"
+
+
+def load_rules():
+    call_command("loaddata", str(EXAMPLES / "assets_rules.yaml"), verbosity=0)
+
+
+@pytest.fixture
+def example(connect):
+    connect()
+    load_rules()
+
+
+def test_new_tools_are_granted_to_nobody(api, connect):
+    connect()
+    assert refusal(api.call("sa", DEVICES)) == (403, "tool_denied")
+    assert Tool.objects.get(key="assets.retire_device").requires_confirmation
+
+
+def test_rows_are_filtered_masked_and_audited(api, example):
+    response = api.call("cust1", DEVICES, limit=2)
+    assert response.json()["data"][1] == {
+        "id": 4,
+        "name": "Scanner 4",
+        "status": "active",
+        "price": "***",
+        "customer": {"code": "***", "name": "Demo Robotics"},
+        "technician_id": 2,
+    }
+    summary = audit_row(response).response_summary
+    assert (summary["ids"], summary["undeclared_fields"]) == (["1", "4"], ["unlock_pin"])
+    assert [r["id"] for r in api.walk("cust1", DEVICES, limit=7)] == list(range(1, 121, 3))
+    assert [r["id"] for r in api.data("cust1", DEVICES, q="scanner 11")] == [112, 115, 118]
+
+
+def test_sync_maps_records_links_people_and_forgets_the_deleted(api, example, register):
+    User.objects.filter(username="tech1").update(casdoor_sub="demo-tech1")
+    assert sync_system("assets")["created"] == 120
+    assert [row["id"] for row in api.data("tech1", DEVICES, limit=3)] == [1, 3, 5]
+    assert entry("assets/device", 1).stated_sales == "xiaoshou:1"
+    del register.devices[120]
+    assert sync_system("assets")["removed"] == 1
+    assert IdentityMap.objects.of("assets", "device").count() == 119
+
+
+def test_without_a_list_of_people_the_sync_collects_their_ids(connect):
+    connect({"people": None})
+    sync_system("assets")
+    assert {a.account_id for a in LinkedAccount.objects.filter(system="assets")} == {"1", "2"}
+
+
+def test_hidden_and_missing_records_look_alike(api, example):
+    assert api.data("cust1", "assets.get_device", device_id=1.0)["name"] == "Scanner 1"
+    for number in 2, 999:
+        assert refusal(api.call("cust1", "assets.get_device", device_id=number))[0] == 404
+
+
+def test_child_rows_and_their_sums_follow_the_parents_present_owner(api, example, register):
+    sync_system("assets")
+    assert len(api.walk("cust1", "assets.list_repairs", limit=9)) == 20
+    register.devices[1]["customer"]["code"] = "CUST-0002"
+    assert api.data("cust1", "assets.repair_costs")["by_currency"] == [
+        {"currency": "EUR", "cost": 90.9},
+        {"currency": "USD", "cost": 101},
+    ]
+    grant(user("sa"), "assets.repair_costs")
+    assert api.data("sa", "assets.repair_costs")["cost"] == 606
+
+
+def test_policy_on_a_field_covers_its_sum(api, example):
+    restrict("assets/repair", "cost", "mask")
+    costs = api.data("cust1", "assets.repair_costs")
+    assert {part["cost"] for part in (costs, *costs["by_currency"])} == {"***"}
+
+
+def test_customer_creates_only_for_themselves(api, example, register):
+    refused = api.call("cust1", "assets.register_device", name="New", customer="CUST-0002")
+    assert (refusal(refused), register.writes) == ((403, "argument_denied"), [])
+    made = api.data("cust1", "assets.register_device", name="New")
+    assert register.writes[0].json == {"name": "New", "customer_code": "CUST-0001"}
+    assert entry("assets/device", made["id"]).owner_user == user("cust1")
+
+
+def test_write_is_checked_first_audited_and_never_repeated(api, example, register):
+    def retire(number):
+        return api.call("cust1", "assets.retire_device", device_id=number)
+
+    Tool.objects.update(requires_confirmation=False)
+    grant(user("cust1"), "assets.retire_device")
+    assert (refusal(retire(2)), register.writes) == ((404, "not_found"), [])
+    assert retire(1).json()["data"]["status"] == "retired"
+    assert AuditLog.objects.filter(action="write", tool_key="assets.retire_device").count() == 1
+    assert retire(1).json()["error"]["message"] == "This device is already retired."
+    register.fault = faults.only(faults.always(503), method="POST")
+    assert (refusal(retire(4)), len(register.writes)) == ((504, "outcome_unknown"), 3)
+
+
+def test_write_that_declares_no_answer_gives_a_receipt(api, connect, register):
+    tool = "tools.retire_device"
+    connect(
+        {
+            f"{tool}.returns": None,
+            f"{tool}.method": "DELETE",
+            f"{tool}.requires_confirmation": False,
+        }
+    )
+    grant(user("sa"), "assets.retire_device")
+    register.fault = faults.only(faults.always(204), method="DELETE")
+    assert api.data("sa", "assets.retire_device", device_id=2) == {"id": 2, "done": True}
+
+
+def test_ownerless_tool_needs_only_its_grant(api, example):
+    assert api.data("cust1", "assets.list_models") == [{"name": "Scanner", "warranty_years": 2}]
+
+
+@pytest.mark.parametrize("params", [{"status": "lost"}, {"status": 1}, {"expand": "all"}])
+def test_arguments_outside_the_schema_are_not_forwarded(api, example, register, params):
+    assert refusal(api.call("cust1", DEVICES, **params)) == (400, "invalid_params")
+    assert not register.requests
+
+
+def test_filter_on_a_hidden_field_is_refused(api, example):
+    assert api.data("cust1", DEVICES, status="retired") == []
+    restrict("assets/device", "status", "mask")
+    assert refusal(api.call("cust1", DEVICES, status="retired")) == (403, "argument_denied")
+
+
+def test_child_of_another_record_is_withheld_even_if_the_upstream_gives_it(api, connect, register):
+    number = {"type": "integer"}
+    tool = {
+        "shape": "on_record",
+        "description": "One repair.",
+        "entity": "device",
+        "returns": "repair",
+        "argument": "device",
+        "path": "/devices/{device}/repairs/{repair}",
+        "arguments": {
+            "properties": {"device": number, "repair": number},
+            "required": ["device", "repair"],
+        },
+    }
+    connect({"tools.get_repair": tool})
+    load_rules(), grant(user("cust1"), "assets.get_repair")
+    register.fault = faults.only(
+        lambda request: Reply(200, register.repairs[int(request.path[-1]) - 1]), path="repairs"
+    )
+    assert api.data("cust1", "assets.get_repair", device=1, repair=1)["id"] == 1
+    assert refusal(api.call("cust1", "assets.get_repair", device=1, repair=2))[0] == 404
+
+
+def test_doctor_finds_a_path_that_the_real_system_lacks(connect):
+    connect()
+    assert doctor()[0]
+    connect({"entities.device.owner.customer_id": "customer.kode"})
+    assert "no row has `customer.kode`" in doctor()[1]
+    connect({"entities.device.scan.rows": "results"})
+    assert "the answer has no 'results'" in doctor()[1]
