@@ -40,13 +40,15 @@ def read_values(
     rows: QuerySet[AuditLog], *columns: Any, newest_first: bool = False
 ) -> Iterator[tuple[Any, ...]]:
     """The id and `columns` of each row. No cursor or transaction stays open between pages."""
-    values = rows.order_by("-id" if newest_first else "id").values_list("id", *columns)
-    page = list(values[:ROWS_PER_PAGE])
-    yield from page
-    while len(page) == ROWS_PER_PAGE:
-        beyond = {"id__lt" if newest_first else "id__gt": page[-1][0]}
-        page = list(values.filter(**beyond)[:ROWS_PER_PAGE])
+    order, beyond = ("-id", "id__lt") if newest_first else ("id", "id__gt")
+    rest = rows
+    while True:
+        page = list(rest.order_by(order).values_list("id", *columns)[:ROWS_PER_PAGE])
         yield from page
+        if len(page) < ROWS_PER_PAGE:
+            return
+        # Of two bounds on the id SQLite seeks to the first, so this one must lead.
+        rest = AuditLog.objects.filter(**{beyond: page[-1][0]}) & rows
 
 
 def read_lines(rows: QuerySet[AuditLog], *, newest_first: bool = False) -> Iterator[Line]:
