@@ -1,6 +1,9 @@
+import hmac
+import json
 import logging
 import uuid
 from datetime import UTC, datetime
+from hashlib import sha256
 
 import pytest
 from django.core import serializers
@@ -8,6 +11,7 @@ from django.db import connection
 
 from audit import sealing
 from audit.chain import marks_of, next_seal
+from audit.export import stream
 from audit.models import AuditLog, Seal
 from audit.rows import read_lines
 from audit.sealing import latest_seal, seal, seal_lag
@@ -195,6 +199,22 @@ def test_hashed_form_is_the_same_on_every_database(microsecond, shown):
         '-150000000000000000000,1e-7,0.0,1.0,12.3,9223372036854775808]},"request_id":"",'
         f'"response_summary":{{}},"tool_key":"","user_id":"{AUTHOR.user_id}","username":"王芳"}}'
     )
+
+
+def test_seal_can_be_checked_from_an_export_as_the_manual_describes(settings):
+    write_sealed(1)
+    write(2)
+    [made] = seal()
+    lines = b"".join(stream(AuditLog.objects.all(), "jsonl")).splitlines()[1:]
+    marks = b"".join(
+        json.loads(x)["id"].to_bytes(8, "big") + sha256(x).digest()[:24] for x in lines
+    )
+    at = made.at.isoformat(timespec="milliseconds")
+    previous = Seal.objects.get(number=1).digest
+    statement = f"2 {at} {made.last_row} {sha256(marks).hexdigest()} {previous} 1 0 0"
+    key = hmac.digest(settings.SECRET_KEY.encode(), b"enterprise-gateway audit seal", "sha256")
+    signature = hmac.digest(key, statement.encode(), "sha256").hex()
+    assert made.checkpoint == f"2:{sha256(f'{statement} {signature}'.encode()).hexdigest()}"
 
 
 def test_log_verifies_after_a_dump_and_load():
