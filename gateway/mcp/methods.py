@@ -5,10 +5,10 @@ from collections.abc import Callable
 from mcp_types import SERVER_INFO_META_KEY
 
 from accounts.models import TokenScope
-from config.errors import GatewayError
+from config.errors import ConfirmationRequired, GatewayError
 from gateway import published
 from gateway.callers import Caller
-from gateway.mcp import results
+from gateway.mcp import confirmation, results
 from gateway.mcp.protocol import MODERN_VERSIONS, Json, RpcRequest
 from gateway.service import call_tool
 from tools.shapes import Create, Effect, Tool
@@ -53,14 +53,25 @@ def _described(tool: Tool) -> Json:
 
 
 def call(caller: Caller, request: RpcRequest) -> Json:
-    key = published.key_of(request.params["name"])
     try:
-        return results.answered(call_tool(caller, key, request.params.get("arguments")))
+        return _call_or_confirm(caller, request)
     except GatewayError as error:
         # A client takes HTTP 403 as a reason to sign in again, which helps with a scope alone.
         if error.reason == "token_scope":
             raise
         return results.failed(error, caller.author.request_id)
+
+
+def _call_or_confirm(caller: Caller, request: RpcRequest) -> Json:
+    if confirmation.is_reply(request):
+        return results.answered(confirmation.act_on_reply(caller, request))
+    key = published.key_of(request.params["name"])
+    try:
+        return results.answered(call_tool(caller, key, request.params.get("arguments")))
+    except ConfirmationRequired as held:
+        if not confirmation.can_ask(request):
+            raise
+        return confirmation.question(caller, request, held.details["run_id"])
 
 
 METHODS: dict[str, Callable[[Caller, RpcRequest], Json]] = {

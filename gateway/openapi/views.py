@@ -37,7 +37,8 @@ def operation(request: HttpRequest, name: str) -> HttpResponse:
             params = read_json(request) if _has_body(request) else None
         except GatewayError as error:
             refuse_call(caller, error)
-        return call_tool(caller, published.key_of(name), params)
+        once = request.META.get("HTTP_IDEMPOTENCY_KEY")
+        return call_tool(caller, published.key_of(name), params, idempotency_key=once)
 
     return _serve(request, "POST", answer)
 

@@ -89,8 +89,8 @@ def answer_error(raised: Exception, context: Mapping[str, Any]) -> Response:
 def error_headers(error: errors.GatewayError) -> dict[str, str]:
     if isinstance(error, errors.Unauthenticated):
         return {"WWW-Authenticate": "Bearer"}
-    wait = error.details.get("retry_after") if isinstance(error, errors.RateLimited) else None
-    return {"Retry-After": str(wait)} if wait else {}
+    wait = error.details.get("retry_after")
+    return {"Retry-After": str(wait)} if isinstance(wait, int) else {}
 
 
 def _translated(raised: Exception) -> errors.GatewayError:

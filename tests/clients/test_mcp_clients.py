@@ -8,6 +8,7 @@ import httpx2
 import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
+from mcp_types import ElicitResult
 
 from tests.gateway.mcp.wire import LEGACY, MODERN
 
@@ -67,3 +68,26 @@ def test_typescript_client_gives_two_users_different_tools_and_rows(node, live, 
         for who, tool in TOOL_OF.items()
     )
     check_each_got_their_own(customer, ops, version)
+
+
+@pytest.mark.parametrize(("action", "writes"), [("accept", 1), ("decline", 0)])
+def test_python_client_puts_a_confirmation_to_the_person(live, action, writes):
+    shown = []
+
+    async def person(context, dialog):
+        shown.append(dialog.message)
+        return ElicitResult(action=action)
+
+    async def session():
+        async with connected(live, "ops1", elicitation_callback=person) as client:
+            found = await client.call_tool("gongdan_search_tickets", {"status": "IN_PROGRESS"})
+            number = found.structured_content["data"][0]["ticketNumber"]
+            arguments = {"ticket_id": number, "status": "CLOSED"}
+            return number, await client.call_tool("gongdan_update_status", arguments)
+
+    number, result = anyio.run(session)
+    [message] = shown
+    assert number in message
+    assert 'status: "CLOSED"' in message
+    assert result.is_error == (action == "decline")
+    assert sum(request.method != "GET" for request in live.standins.gongdan.requests) == writes

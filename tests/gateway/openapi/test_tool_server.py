@@ -78,3 +78,13 @@ def test_another_site_may_send_a_token_but_no_other_credential(api):
 def test_other_routes_stay_closed_to_other_sites(api, path):
     response = api.send("cust1", "OPTIONS", path, headers={"Origin": "https://chat.example"})
     assert "Access-Control-Allow-Origin" not in response
+
+
+def test_a_write_sent_twice_under_one_key_is_made_once(api, standins):
+    ticket = api.data("cust1", "gongdan.get_own_tickets", status="open")[0]
+    body, key = {"ticket_id": ticket["id"], "content": "Any news?"}, {"Idempotency-Key": "k1"}
+    first, second = (
+        api.send("cust1", "POST", "/api/tools/gongdan_add_message", body, headers=key) for _ in "12"
+    )
+    assert first.json()["data"] == second.json()["data"]
+    assert [request.method for request in standins.gongdan.requests].count("POST") == 1
