@@ -51,7 +51,7 @@ export async function keys(client: sdk.Client) {
 }
 
 export async function confirming(client: sdk.Client) {
-  const params = { ticket_id: (await openTicket(client)).id, status: "CLOSED" };
+  const params = { ticket_id: (await openTicket(client)).id, status: "PENDING_CLOSE" };
   const held = await failure(client.tools.call("gongdan.update_status", params));
   if (!(held instanceof sdk.ConfirmationRequired)) throw held;
   return [

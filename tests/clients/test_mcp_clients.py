@@ -82,12 +82,12 @@ def test_python_client_puts_a_confirmation_to_the_person(live, action, writes):
         async with connected(live, "ops1", elicitation_callback=person) as client:
             found = await client.call_tool("gongdan_search_tickets", {"status": "IN_PROGRESS"})
             number = found.structured_content["data"][0]["ticketNumber"]
-            arguments = {"ticket_id": number, "status": "CLOSED"}
+            arguments = {"ticket_id": number, "status": "PENDING_CLOSE"}
             return number, await client.call_tool("gongdan_update_status", arguments)
 
     number, result = anyio.run(session)
     [message] = shown
     assert number in message
-    assert 'status: "CLOSED"' in message
+    assert 'status: "PENDING_CLOSE"' in message
     assert result.is_error == (action == "decline")
     assert sum(request.method != "GET" for request in live.standins.gongdan.requests) == writes

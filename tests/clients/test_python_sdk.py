@@ -88,14 +88,16 @@ def test_each_write_gets_a_new_key_unless_one_is_given(client, ticket, live):
 
 def test_a_held_call_runs_only_once_it_is_confirmed(client, ticket, live):
     with pytest.raises(sdk.ConfirmationRequired) as held:
-        client.tools.call("gongdan.update_status", {"ticket_id": ticket["id"], "status": "CLOSED"})
+        client.tools.call(
+            "gongdan.update_status", {"ticket_id": ticket["id"], "status": "PENDING_CLOSE"}
+        )
     run_id = held.value.run_id
     assert client.copilot.get(run_id)["approval_url"] == held.value.approval_url
     with pytest.raises(sdk.ConfirmationRequired):
         client.copilot.execute(run_id)
     assert writes(live) == 0
     [action] = client.copilot.execute(run_id, confirmed=True)["actions"]
-    assert (action["result"]["data"]["status"], writes(live)) == ("CLOSED", 1)
+    assert (action["result"]["data"]["status"], writes(live)) == ("PENDING_CLOSE", 1)
     with pytest.raises(sdk.Conflict):
         client.copilot.cancel(run_id)
 

@@ -15,7 +15,7 @@ ELICITS = {"elicitation": {}}
 def closing(api):
     """A call that requires confirmation."""
     ticket = api.data("ops1", "gongdan.search_tickets", status="IN_PROGRESS")[0]
-    arguments = {"ticket_id": ticket["ticketNumber"], "status": "CLOSED"}
+    arguments = {"ticket_id": ticket["ticketNumber"], "status": "PENDING_CLOSE"}
     return {"name": "gongdan_update_status", "arguments": arguments}
 
 
@@ -48,7 +48,7 @@ def test_accepting_runs_the_stored_call_once(api, closing, writes):
     assert asked["resultType"] == "input_required"
     assert not writes()
     done = call(api, replying(closing, asked, "accept"))
-    assert done["structuredContent"]["data"]["status"] == "CLOSED"
+    assert done["structuredContent"]["data"]["status"] == "PENDING_CLOSE"
     assert error_of(call(api, replying(closing, asked, "accept")))["code"] == "conflict"
     assert len(writes()) == 1
     assert AuditLog.objects.get(action="run_start").meta["confirmed_by"] == "elicitation"
@@ -80,7 +80,8 @@ def test_dialog_shows_the_defaults_and_no_line_that_a_value_made(api):
 
 
 @pytest.mark.parametrize(
-    ("version", "capabilities"), [(LEGACY, None), (MODERN, {}), (MODERN, {"elicitation": {"url": {}}})]
+    ("version", "capabilities"),
+    [(LEGACY, None), (MODERN, {}), (MODERN, {"elicitation": {"url": {}}})],
 )
 def test_a_client_without_forms_gets_the_link(api, closing, writes, version, capabilities):
     held = result(api, "ops1", "tools/call", closing, version=version, capabilities=capabilities)
@@ -92,7 +93,7 @@ def test_a_client_without_forms_gets_the_link(api, closing, writes, version, cap
 def test_a_state_approves_only_its_own_users_call(api, closing, writes):
     accepted = replying(closing, call(api, closing), "accept")
     run_id, _, signature = accepted["requestState"].partition(":")
-    changed = {**closing["arguments"], "status": "PENDING_CLOSE"}
+    changed = {**closing["arguments"], "status": "CLOSED"}
     other_run = call(api, closing | {"arguments": changed})["requestState"].partition(":")[0]
     for username, change in [
         ("sa", {}),
