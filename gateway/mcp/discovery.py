@@ -12,16 +12,12 @@ from gateway.edge import json_response
 PROVIDER_SCOPES = ("openid", "profile", "email")
 
 
-def _issuer() -> str:
-    return str(getattr(settings, "OIDC_ISSUER", ""))
-
-
 def challenge(error: str = "") -> str:
     """The value of `WWW-Authenticate`."""
     fields = {
         "error": error,
         "resource_metadata": settings.PUBLIC_URL + reverse("mcp-metadata"),
-        "scope": " ".join(PROVIDER_SCOPES) if _issuer() else "",
+        "scope": " ".join(PROVIDER_SCOPES) if settings.OIDC_ISSUER else "",
     }
     return "Bearer " + ", ".join(f'{name}="{value}"' for name, value in fields.items() if value)
 
@@ -33,6 +29,6 @@ def resource_metadata(request: HttpRequest) -> HttpResponse:
         "resource_name": published.TITLE,
         "bearer_methods_supported": ["header"],
     }
-    if _issuer():
-        metadata.update(authorization_servers=[_issuer()], scopes_supported=PROVIDER_SCOPES)
+    if issuer := settings.OIDC_ISSUER:
+        metadata.update(authorization_servers=[issuer], scopes_supported=PROVIDER_SCOPES)
     return json_response(metadata)

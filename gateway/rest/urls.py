@@ -1,13 +1,28 @@
 from django.urls import path
 from drf_spectacular.views import SpectacularAPIView
-from rest_framework.routers import DefaultRouter
+from rest_framework.routers import APIRootView, SimpleRouter
 
 from gateway.openapi import views as openapi
 from gateway.rest import views
 
-router = DefaultRouter(trailing_slash=False)
-router.include_format_suffixes = False
-router.include_root_view = False
+
+class RootView(APIRootView):
+    """Your tools, with only your rows and fields. Sign in, or send a bearer token."""
+
+    name = "API"
+    api_root_dict = {
+        "me": "me-list",
+        "capabilities": "capabilities-list",
+        "tools/call": "call-list",
+        "copilot/capabilities": "copilot-capabilities-list",
+        "copilot/runs": "copilot-runs-list",
+        "copilot/history": "copilot-history-list",
+        "admin": "admin-api",
+        "schema": "schema",
+    }
+
+
+router = SimpleRouter(trailing_slash=False)
 # None of these is a list, so their pages are named "Me" and not "Me List".
 router.routes = [router.routes[0]._replace(initkwargs={})]
 router.register("api/tools/call", views.CallViewSet, "call")
@@ -19,5 +34,5 @@ urlpatterns = [
     path("api/tools/openapi.json", openapi.document, name="openapi-tools"),
     path("api/tools/<str:name>", openapi.operation, name="openapi-tool"),
     path("api/schema", SpectacularAPIView.as_view(), name="schema"),
-    path("api/", router.get_api_root_view(), name="api-root"),
+    path("api/", RootView.as_view(), name="api-root"),
 ]

@@ -1,5 +1,6 @@
 import base64
 import json
+import re
 
 import pytest
 from django.db import OperationalError
@@ -8,6 +9,7 @@ from audit.models import AuditLog
 from gateway import rate
 from tests.api import audit_row, refusal, user
 from tests.gateway.mcp.wire import LEGACY, MODERN, ask, fault, message_of, result
+from tests.provider import CHAT, Provider
 
 OWN_TICKETS = {"name": "gongdan_get_own_tickets", "arguments": {"limit": 50}}
 METADATA = "/.well-known/oauth-protected-resource"
@@ -206,3 +208,19 @@ def test_metadata_names_the_provider_only_when_there_is_one(client, settings, pa
     assert "authorization_servers" not in client.get(path).json()
     settings.OIDC_ISSUER = "https://sso.example"
     assert client.get(path).json()["authorization_servers"] == ["https://sso.example"]
+
+
+def test_a_client_can_follow_the_401_to_a_token_that_works(api, settings):
+    body, headers = message_of("tools/call", {"name": "xiaoshou_search_customers"})
+    with Provider() as provider:
+        for name, value in (provider.environment | {"OIDC_TRUSTED_CLIENTS": [CHAT]}).items():
+            setattr(settings, name, value)
+        challenge = dict(re.findall(r'(\w+)="(.*?)"', api.client.get("/mcp")["WWW-Authenticate"]))
+        metadata = api.client.get(challenge["resource_metadata"]).json()
+        assert metadata["authorization_servers"] == [provider.url]
+        assert challenge["scope"].split() == metadata["scopes_supported"]
+        token = provider.token("demo-sales1", aud=[metadata["resource"]])
+        headers["Authorization"] = f"Bearer {token}"
+        response = api.client.post("/mcp", body, "application/json", headers=headers)
+    assert response.json()["result"]["structuredContent"]["data"]
+    assert audit_row(response).username == "sales1"

@@ -6,6 +6,7 @@ import pytest
 from django.core.management import call_command
 from drf_spectacular.drainage import GENERATOR_STATS
 
+from gateway.rest.urls import RootView
 from tests.api import user
 
 
@@ -32,3 +33,9 @@ def test_every_page_opens_in_a_browser_and_names_no_other_host(api):
 def test_a_page_opens_with_a_token_or_with_nothing(api, username, expected):
     headers = {"Authorization": f"Bearer {api.token(username)}"} if username else {}
     assert expected in api.client.get("/api/me", headers={"Accept": "text/html", **headers}).text
+
+
+def test_root_links_to_every_part_of_the_api(api):
+    links = api.send("cust1", "GET", "/api/").json()
+    assert links.keys() == RootView.api_root_dict.keys()
+    assert all(link.rstrip("/").endswith(f"/api/{name}") for name, link in links.items())
