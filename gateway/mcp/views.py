@@ -51,9 +51,7 @@ def _answer_post(request: HttpRequest, caller: Caller) -> HttpResponse:
     is_batch = isinstance(body, list) and header_version(request.META) == BATCHING_VERSION
     reply: Json | list[Json] | None
     if is_batch and 0 < len(body) <= MAX_BATCH:
-        # Rights are read again for each, since the calls before it may have taken minutes.
-        answers = [_answer(request, identify(request, ROUTE), message) for message in body]
-        reply, status = [each for each, _ in answers if each], 200
+        reply, status = [each for sent in body if (each := _answer_in_batch(request, sent))], 200
     else:
         reply, status = _answer(request, caller, body)
     return json_response(reply, status) if reply else HttpResponse(status=202)
@@ -68,6 +66,15 @@ def _answer(request: HttpRequest, caller: Caller, message: object) -> tuple[Json
         if isinstance(message, dict) and message.get("method") == "tools/call":
             _audit_malformed(caller, InvalidParams(error.message))
         return error.reply(message), error.status
+
+
+def _answer_in_batch(request: HttpRequest, message: object) -> Json | None:
+    """Rights are read again for each. An HTTP error would hide the writes already made."""
+    try:
+        return _answer(request, identify(request, ROUTE), message)[0]
+    except Exception as raised:
+        error = as_gateway_error(raised)
+        return ProtocolError(jsonrpc.INTERNAL_ERROR, error.message).reply(message)
 
 
 def _audit_malformed(caller: Caller, error: GatewayError) -> None:

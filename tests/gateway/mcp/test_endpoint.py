@@ -6,7 +6,9 @@ import pytest
 from django.db import OperationalError
 
 from audit.models import AuditLog
+from config.errors import Unauthenticated
 from gateway import rate
+from gateway.service import call_tool
 from tests.api import audit_row, refusal, user
 from tests.gateway.mcp.wire import LEGACY, MODERN, ask, fault, message_of, result
 from tests.provider import CHAT, Provider
@@ -99,6 +101,21 @@ def test_only_the_revision_that_has_batches_may_send_a_short_one(api):
     later = {"MCP-Protocol-Version": LEGACY}
     assert fault(api.send("cust1", "POST", "/mcp", batch, headers=later)) == (400, -32600)
     assert fault(api.send("cust1", "POST", "/mcp", [call] * 21)) == (400, -32600)
+
+
+def test_a_token_revoked_during_a_batch_stops_the_rest_and_keeps_what_was_done(api, monkeypatch):
+    def call_then_revoke(*arguments):
+        answer = call_tool(*arguments)
+        user("cust1").tokens.all().delete()
+        return answer
+
+    monkeypatch.setattr("gateway.mcp.methods.call_tool", call_then_revoke)
+    batch = [
+        {"jsonrpc": "2.0", "id": n, "method": "tools/call", "params": OWN_TICKETS} for n in "12"
+    ]
+    first, second = api.send("cust1", "POST", "/mcp", batch).json()
+    assert first["result"]["structuredContent"]["data"]
+    assert (second["id"], second["error"]["message"]) == ("2", Unauthenticated.message)
 
 
 @pytest.mark.parametrize(
