@@ -9,37 +9,43 @@ from itertools import chain
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.db import IntegrityError, connection, transaction
-from django.db.models import ProtectedError
+from django.db import DataError, IntegrityError, connection, transaction
+from django.db.models import JSONField, ProtectedError
 from django.utils.translation import gettext as _
 
 from accounts.models import RoleAssignment, Token, User, new_session_salt
-from audit.log import Author, Event, append
-from audit.models import Outcome
-from config.errors import Conflict, Forbidden, InvalidParams
-from policies.fields import pseudonym
+from audit.log import Author, append
+from config.errors import Conflict, Forbidden, InvalidParams, Unavailable
+from policies.codes import is_masked
 from policies.guard import Guard
-from policies.journal import Diff, read_journal
+from policies.history import change_event, refusal_event
+from policies.journal import Diff, Journal
 from policies.models import IdentityMap, JournalRow, Revision
 from policies.salespeople import pass_on_salespeople
-from policies.scrub import HIDDEN, scrub
 from tools.registry import registry
 
 COMMAND_LINE = Author(route="command")
 
-_SECRET = ("password", "digest", "session_salt")
-_CUSTOMER_CODES = ("customer_id", "stated_customer")
-_FREE_FORM = ("metadata",)
 _IDS_PER_QUERY = 5_000
 
 
 @dataclass
 class Change:
     author: Author
+    preview: bool = False
     # What was written. Filled in when the block's body has ended.
     diffs: list[Diff] = field(default_factory=list)
     # Each runs once the guard has passed, while the new state can still be read.
     when_applied: list[Callable[["Change"], None]] = field(default_factory=list)
+    # If the change was refused because of one row, that row.
+    culprit: Diff | None = None
+
+    def each_diff(self) -> Iterator[Diff]:
+        """Goes through the diffs, and leaves the one at which a check raises as the culprit."""
+        for diff in self.diffs:
+            self.culprit = diff
+            yield diff
+        self.culprit = None
 
 
 _running: ContextVar[Change | None] = ContextVar("change", default=None)
@@ -56,33 +62,37 @@ def guarded_change(
     A block inside another is part of the outer one.
     """
     if running := _running.get():
-        yield running
+        if preview and not running.preview:
+            raise RuntimeError("a preview inside a real change would be saved with it")
+        with transaction.atomic():
+            yield running
         return
-    change = Change(author)
+    change, journal = Change(author, preview), Journal()
     reset = _running.set(change)
     try:
         with _as_gateway_errors(), transaction.atomic():
-            Revision.objects.update(journaling=True)
+            if not Revision.objects.update(journaling=True):
+                raise Unavailable(reason="no revision: run migrate")
             guard = Guard(author.user_id)
             yield change
-            change.diffs = read_journal()
+            change.diffs = journal.read()
             if _follow_up(change):
-                change.diffs = read_journal()
-            _validate(change.diffs)
-            guard.check(change.diffs, own_tokens=own_tokens)
+                change.diffs = journal.read()
+            for diff in change.each_diff():
+                _validate(diff)
+            guard.check(change.each_diff, own_tokens=own_tokens)
             for step in change.when_applied:
                 step(change)
             if preview:
                 transaction.set_rollback(True)
             else:
-                append(*(_event(author, diff) for diff in change.diffs))
+                append(*(change_event(author, diff) for diff in change.diffs))
                 JournalRow.objects.all().delete()
                 Revision.objects.update(journaling=False)
     except (Forbidden, Conflict) as refusal:
         if not preview and not connection.needs_rollback:
-            tried = [_subject(diff) for diff in change.diffs[:20]]
-            meta = {"reason": refusal.reason}
-            append(Event(author, "change_refused", Outcome.DENIED, "", {"tried": tried}, meta=meta))
+            tried = [change.culprit] if change.culprit else change.diffs
+            append(refusal_event(author, refusal, tried))
         raise
     finally:
         _running.reset(reset)
@@ -97,6 +107,8 @@ def _as_gateway_errors() -> Iterator[None]:
         named = [f"{name}: {' '.join(texts)}" for name, texts in fields.items()]
         message = " ".join(named or error.messages).replace("__all__: ", "")
         raise InvalidParams(message, details=fields) from error
+    except DataError as error:
+        raise InvalidParams(_("A value is too long, or holds a NUL character.")) from error
     except ProtectedError as error:
         message = _("People still hold this role. Take it from them first.")
         raise Conflict(message, reason="still_in_use") from error
@@ -121,7 +133,8 @@ def _follow_up(change: Change) -> bool:
         Token.objects.filter(user__in=part).delete()
         User.objects.filter(pk__in=part).update(session_salt=new_session_salt())
 
-    given = [d.pk for d in of[RoleAssignment] if d.before is None and change.author.user_id]
+    renewed = [d for d in of[RoleAssignment] if d.after and d.changed - {"granted_by_id"}]
+    given = [diff.pk for diff in renewed if change.author.user_id]
     for part in _parts(given):
         RoleAssignment.objects.filter(pk__in=part).update(granted_by=change.author.user_id)
 
@@ -143,54 +156,29 @@ def _parts(items: list[Any]) -> Iterator[list[Any]]:
         yield items[start : start + _IDS_PER_QUERY]
 
 
-def _validate(diffs: list[Diff]) -> None:
+def _validate(diff: Diff) -> None:
     """Forms validate too, but fixtures, imports and bulk writes would not."""
-    for diff in diffs:
-        if diff.after is None:
-            continue
-        fields = diff.model._meta.concrete_fields
-        row = diff.model(
-            **{
-                f.attname: diff.after[f.attname]
-                for f in fields
-                if f.attname in diff.after and not f.generated
-            }
-        )
-        row._state.adding = diff.before is None
-        changed = diff.changed
-        skipped = [
-            f.name
-            for f in fields
-            if f.is_relation or not f.editable or (diff.before and f.attname not in changed)
-        ]
-        row.clean_fields(exclude=skipped)
-        row.clean()
+    if diff.after is None:
+        return
+    changed = diff.changed
+    fields = [f for f in diff.model._meta.concrete_fields if f.editable]
+    checked = [f for f in fields if not f.is_relation and (not diff.before or f.attname in changed)]
+    # Deleting a user empties their place in map entries, even in those of a connector now gone.
+    if diff.model is IdentityMap and not checked:
+        return
+    row = diff.model(*(diff.after.get(f.attname) for f in diff.model._meta.concrete_fields))
+    row._state.adding = diff.before is None
+    row.clean_fields(exclude={f.name for f in diff.model._meta.fields} - {f.name for f in checked})
+    row.clean()
+    if "customer_id" in changed and is_masked(diff.after["customer_id"]):
+        raise ValidationError({"customer_id": _("This is a masked value. Give the real code.")})
+    for name in (f.name for f in checked if isinstance(f, JSONField)):
+        if _has_huge_number(diff.after[name]):
+            raise ValidationError({name: _("A number is too large. Write it as text.")})
 
 
-def _subject(diff: Diff) -> dict[str, Any]:
-    return {"model": diff.model._meta.model_name, "id": str(diff.pk), "operation": diff.operation}
-
-
-def _event(author: Author, diff: Diff) -> Event:
-    before, after = (side and _redacted(side) for side in (diff.before, diff.after))
-    changed = sorted(name for name in diff.changed if not name.startswith("match_"))
-    return Event(
-        author,
-        "change",
-        request=_subject(diff),
-        response_summary={"ids": sorted(diff.values("source_entity_id")) or [str(diff.pk)]},
-        meta={"before": before, "after": after, "changed": changed},
-    )
-
-
-def _redacted(value: Any, name: str = "") -> Any:
-    """The value without secrets. A customer code becomes a pseudonym, so that changes show."""
-    if name in _SECRET:
-        return HIDDEN
-    if isinstance(value, list):
-        return [_redacted(item, name) for item in value]
-    if value and (name in _FREE_FORM or (name in _CUSTOMER_CODES and str(value)[0] != "$")):
-        return f"{HIDDEN}{pseudonym(value)}"
-    if isinstance(value, dict):
-        return {k: _redacted(v, k) for k, v in value.items() if not k.startswith("match_")}
-    return scrub(value) if isinstance(value, str) else value
+def _has_huge_number(value: Any) -> bool:
+    """PostgreSQL would hand such a number back as an integer that no answer can carry."""
+    if isinstance(value, dict | list):
+        return any(map(_has_huge_number, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, int | float) and abs(value) >= 2**63

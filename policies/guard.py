@@ -1,6 +1,7 @@
 """The rules for admins, checked against what a change really wrote."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
 from typing import Any
 
 from django.contrib.auth.hashers import is_password_usable
@@ -9,12 +10,12 @@ from django.utils.translation import gettext as _
 from accounts.models import LinkedAccount, Role, RoleAssignment, Token, User, unexpired
 from accounts.roles import ADMIN_ROLES, BUILT_IN_ROLES, CUSTOMER, SUPER_ADMIN
 from config.errors import Conflict, Forbidden
-from policies.journal import Diff, Values
+from policies.journal import Diff, Values, owners_in
 from policies.models import FieldPolicy, IdentityMap
-from policies.models.identity import MATCH_COLUMNS
+from policies.models.identity import MATCH_COLUMNS, STATED_COLUMNS
 from policies.policy import Policy
 from policies.rulebook import Rulebook
-from policies.scopes import PERSON_ATTRIBUTES, Owners, Reach
+from policies.scopes import PERSON_ATTRIBUTES, Reach
 from tools.registry import registry
 
 Exemption = FieldPolicy.roles.through
@@ -24,43 +25,45 @@ class Guard:
     """Made when a change has its lock and has written nothing yet."""
 
     def __init__(self, actor_id: str | None) -> None:
-        self._had_super_admin = _has_lasting_super_admin()
-        self._actor = Rulebook().policy(actor_id) if actor_id else None
-        if self._actor and not self._actor.user.is_active:
-            raise Forbidden(reason="user_inactive")
+        self._super_admin_until = _super_admin_until()
+        self._actor = None
+        if actor_id:
+            active = User.objects.filter(pk=actor_id, is_active=True)
+            self._actor = next(Rulebook().policies(active), None)
+            if self._actor is None:
+                raise Forbidden(reason="user_inactive")
         if self._actor and SUPER_ADMIN not in self._actor.roles:
             holders = RoleAssignment.objects.filter(role=SUPER_ADMIN)
             self._super_admins = set(map(str, holders.values_list("user_id", flat=True)))
             self._reaches = _reaches(self._actor)
             self._masks = self._actor.rulebook.binding_rules(self._actor.roles)
 
-    def check(self, diffs: Sequence[Diff], *, own_tokens: bool) -> None:
-        self._check_invariants(diffs)
+    def check(self, diffs: Callable[[], Iterable[Diff]], *, own_tokens: bool) -> None:
+        """`diffs` gives the rows anew each time, and notes the one at which a check raises."""
+        self._check_invariants(list(diffs()))
         actor = self._actor
         if actor is None or SUPER_ADMIN in actor.roles:
             return
-        if own_tokens:
-            mine = {actor.user.id}
-            diffs = [d for d in diffs if d.model is not Token or _users_of(d) != mine]
-        if not diffs:
-            return
-        if not actor.is_admin:
-            raise Forbidden(_("Only an admin can change access."), reason="not_an_admin")
-        whole_policies = {d.pk for d in diffs if d.model is FieldPolicy and d.operation != "update"}
-        for diff in diffs:
+        whole = {d.pk for d in diffs() if d.model is FieldPolicy and d.operation != "update"}
+        for diff in diffs():
+            is_own_token = diff.model is Token and _users_of(diff) == {actor.user.id}
+            if is_own_token and (own_tokens or diff.after is None):
+                continue
+            if not actor.is_admin:
+                raise Forbidden(_("Only an admin can change access."), reason="not_an_admin")
             if diff.model is not Exemption:
                 self._check_row(actor, diff)
-            elif (
-                SUPER_ADMIN in diff.values("role_id")
-                and diff.values("fieldpolicy_id") - whole_policies
-            ):
+            elif SUPER_ADMIN in diff.values("role_id") and diff.values("fieldpolicy_id") - whole:
                 raise _super_admin_only()
-        self._check_effects(Rulebook().policy(actor.user.id), diffs)
+        if actor.is_admin:
+            self._check_effects(Rulebook().policy(actor.user.id), diffs())
 
-    def _check_invariants(self, diffs: Sequence[Diff]) -> None:
-        if any(d.model is Role and d.after is None and d.pk in BUILT_IN_ROLES for d in diffs):
-            raise Conflict(_("A built-in role cannot be deleted."), reason="built_in_role")
-        if self._had_super_admin and not _has_lasting_super_admin():
+    def _check_invariants(self, diffs: list[Diff]) -> None:
+        for diff in diffs:
+            was_renamed_or_deleted = diff.model is Role and diff.before and "key" in diff.changed
+            if was_renamed_or_deleted and diff.sides[0]["key"] in BUILT_IN_ROLES:
+                raise Conflict(_("A built-in role cannot be deleted."), reason="built_in_role")
+        if _super_admin_until() < self._super_admin_until:
             raise Conflict(
                 _("The last super admin cannot be removed, deactivated or left to expire."),
                 reason="last_super_admin",
@@ -96,7 +99,7 @@ class Guard:
                 reason="sets_credential",
             )
 
-    def _check_effects(self, actor: Policy, diffs: Sequence[Diff]) -> None:
+    def _check_effects(self, actor: Policy, diffs: Iterable[Diff]) -> None:
         still = actor.rulebook.binding_rules(actor.roles)
         for rule in self._masks:
             target = (rule.source_system, rule.entity_type, rule.field_path)
@@ -111,15 +114,27 @@ class Guard:
             raise _own_access(_("This would widen one of your own scopes."))
         names = set(actor.rulebook.directory.names_of(actor.user.id))
         for diff in diffs:
-            if diff.model is IdentityMap and diff.after:
-                had, has = (_claims(side, names, reaches) for side in (diff.before, diff.after))
+            if diff.model is IdentityMap:
+                after = diff.after or _mapped_anew(diff.sides[0])
+                had, has = (_claims(side, names, reaches) for side in (diff.before, after))
                 if has - had:
                     raise _own_access(_("This would give you a record. Ask another admin."))
 
 
-def _has_lasting_super_admin() -> bool:
-    lasting = RoleAssignment.objects.filter(role=SUPER_ADMIN, expires_at=None, user__is_active=True)
-    return lasting.exists()
+def _super_admin_until() -> datetime:
+    """Until when somebody will be an active super admin."""
+    held = RoleAssignment.objects.filter(role=SUPER_ADMIN, user__is_active=True)
+    never, ever = (moment.replace(tzinfo=UTC) for moment in (datetime.min, datetime.max))  # noqa: DTZ901
+    ends = held.filter(unexpired()).values_list("expires_at", flat=True)
+    return max((end or ever for end in ends), default=never)
+
+
+def _mapped_anew(entry: Values) -> Values:
+    """A deleted entry comes back with the next sync, as the upstream states it."""
+    stated = {MATCH_COLUMNS[name]: entry[column] for name, column in STATED_COLUMNS.items()}
+    kept = {name: entry[name] for name in ("source_system", "entity_type", "source_entity_id")}
+    blank = dict.fromkeys(MATCH_COLUMNS.values(), "")
+    return blank | kept | stated | {"match_department": entry["stated_sales"]}
 
 
 def _users_of(diff: Diff) -> set[str]:
@@ -143,7 +158,7 @@ def _claims(entry: Values | None, names: set[str], reaches: dict[Any, Reach]) ->
     """The ways in which a map entry is the actor's: as one of its people, or through a scope."""
     if entry is None:
         return set()
-    owners = Owners._make(entry[column] for column in MATCH_COLUMNS.values())
+    owners = owners_in(entry)
     kind = (entry["source_system"], entry["entity_type"])
     ways = [name for name in PERSON_ATTRIBUTES if getattr(owners, name) in names]
     reach = reaches.get(kind)

@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 import orjson
 from django.db import connection, models
+from django.db.models.functions import Cast
 
 from policies.models import JournalRow
+from policies.models.identity import MATCH_COLUMNS
+from policies.scopes import Owners
 from policies.triggers import WATCHED
 
 Values = dict[str, Any]
@@ -48,28 +52,56 @@ class Diff:
         return {side[name] for side in self.sides if side.get(name) is not None}
 
 
-def read_journal() -> list[Diff]:
-    """The net effect on each row, in the order in which the rows were first written."""
-    diffs: dict[tuple[str, Any], Diff] = {}
-    rows = JournalRow.objects.order_by("pk").values_list("table_name", "before", "after")
-    for table, before, after in rows:
-        model = _MODELS[table]
-        diff = Diff(model, _values(model, before), _values(model, after))
-        earlier = diffs.get((table, diff.pk))
-        diffs[table, diff.pk] = Diff(model, earlier.before, diff.after) if earlier else diff
-    return [diff for diff in diffs.values() if diff.before != diff.after]
+def owners_in(entry: Values) -> Owners:
+    """The owners of a map entry, from one side of its diff."""
+    return Owners._make(entry[column] for column in MATCH_COLUMNS.values())
 
 
-def _values(model: type[models.Model], stored: Values | None) -> Values | None:
-    if stored is None:
+class Journal:
+    """Each `read` takes in what has been written since the last."""
+
+    def __init__(self) -> None:
+        self._diffs: dict[tuple[str, Any], Diff] = {}
+        self._position = 0
+
+    def read(self) -> list[Diff]:
+        """The net effect on each row, in the order in which the rows were first written."""
+        rows = JournalRow.objects.filter(pk__gt=self._position).order_by("pk")
+        as_text = (Cast(side, models.TextField()) for side in ("before", "after"))
+        for position, table, before, after in rows.values_list("pk", "table_name", *as_text):
+            model = _MODELS[table]
+            diff = Diff(model, _values(model, before), _values(model, after))
+            key = (table, diff.pk)
+            earlier = self._diffs.get(key)
+            self._diffs[key] = Diff(model, earlier.before, diff.after) if earlier else diff
+            self._position = position
+        return [diff for diff in self._diffs.values() if diff.before != diff.after]
+
+
+def _values(model: type[models.Model], stored: str | None) -> Values | None:
+    row = stored and orjson.loads(stored)
+    if not row:
         return None
-    fields = (field for field in model._meta.concrete_fields if field.column not in _NOISE)
-    return {field.attname: _value(field, stored[str(field.column)]) for field in fields}
+    plain, converted = _columns(model)
+    values = {name: row[name] for name in plain}
+    for field in converted:
+        values[field.attname] = _value(field, row[field.column])
+    return values
+
+
+@cache
+def _columns(model: type[models.Model]) -> tuple[list[str], list["models.Field[Any, Any]"]]:
+    """The names of the text columns, which are read as they are, and the other fields."""
+    fields = [field for field in model._meta.concrete_fields if field.column not in _NOISE]
+    texts = [f for f in fields if isinstance(f, models.CharField) or f.generated]
+    return [field.attname for field in texts], [field for field in fields if field not in texts]
 
 
 def _value(field: "models.Field[Any, Any]", stored: Any) -> Any:
+    if stored is None:
+        return None
     if isinstance(field, models.JSONField):
-        is_text = connection.vendor == "sqlite" and isinstance(stored, str)
+        is_text = isinstance(stored, str) and connection.vendor == "sqlite"
         return orjson.loads(stored) if is_text else stored
-    value = None if stored is None else field.to_python(stored)
+    value = field.to_python(stored)
     return value.replace(tzinfo=value.tzinfo or UTC) if isinstance(value, datetime) else value

@@ -10,7 +10,7 @@ from django_filters.rest_framework import BooleanFilter, DjangoFilterBackend
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import exceptions, mixins, serializers
 from rest_framework.pagination import CursorPagination
-from rest_framework.permissions import BasePermission
+from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
@@ -19,9 +19,11 @@ from rest_framework.viewsets import GenericViewSet
 from audit.log import Event, append
 from audit.models import Outcome
 from config.errors import Conflict, Forbidden, InvalidParams
+from gateway.console.api.results import ImpactSerializer
 from gateway.rest.transport import caller_of
 from policies.changes import guarded_change
 from policies.directory import Directory
+from policies.impact import previewing
 
 PREVIEW = OpenApiParameter(
     "preview",
@@ -102,12 +104,15 @@ class AdminViewSet(AdminsOnly, GenericViewSet[Any]):
         """A misspelt filter would list everything, and a misspelt `preview` would save."""
         filters = getattr(getattr(self, "filterset_class", None), "base_filters", {})
         known = {"format", "cursor", "limit", *filters, *self.query_serializer().fields}
+        if request.method not in SAFE_METHODS:
+            known.add("preview")
         if unknown := request.query_params.keys() - known:
             raise InvalidParams(
                 f"There is no parameter {min(unknown)!r}. Use: {', '.join(sorted(known))}."
             )
         for name, value in request.query_params.items():
-            if isinstance(filters.get(name), BooleanFilter) and value not in ("true", "false", ""):
+            is_flag = name == "preview" or (value and isinstance(filters.get(name), BooleanFilter))
+            if is_flag and value not in ("true", "false"):
                 raise InvalidParams(f"`{name}` is true or false.")
 
     @cached_property
@@ -135,6 +140,10 @@ class AdminViewSet(AdminsOnly, GenericViewSet[Any]):
         # Read before the lock is taken, so that a slow client holds up nobody.
         body = self.request.data
         author = caller_of(self.request).author
+        if self.request.query_params.get("preview") == "true":
+            with previewing(author) as preview:
+                change(body)
+            return Response(ImpactSerializer(preview.impact).data)
         with guarded_change(author):
             written = change(body)
         if written is None:

@@ -22,6 +22,8 @@ from gateway.console.api.fields import (
     role_key,
     user_key,
 )
+from gateway.console.api.results import AccessSerializer
+from policies.access import access_of
 from tools.registry import registry
 
 
@@ -93,6 +95,13 @@ class UserViewSet(ResourceViewSet):
     def get_queryset(self) -> QuerySet[User]:
         held = RoleAssignment.objects.filter(unexpired()).select_related("role").order_by("role")
         return User.objects.prefetch_related(Prefetch("role_assignments", held, "held"))
+
+    @extend_schema(responses=AccessSerializer)
+    @action(["GET"], detail=True)
+    def access(self, request: Request, pk: str) -> Response:
+        """The person's tools, scopes and restricted fields, each with the rule behind it."""
+        access = access_of(self.get_object().pk, roles=self.viewer_roles)
+        return Response(AccessSerializer(access).data)
 
     @extend_schema(parameters=[PREVIEW], responses={201: UserSerializer})
     @action(["POST"], detail=True, url_path="roles", serializer_class=AssignmentSerializer)

@@ -11,6 +11,7 @@ from gateway.console.api.base import EditableViewSet, ResourceViewSet
 from gateway.console.api.fields import Key, RowSerializer, role_key
 from policies.codes import meant_scope, shown_scope
 from policies.models import DataScope, FieldPolicy, System, Tool, ToolPermission
+from policies.sentences import scope_sentence
 from tools.registry import registry
 
 SUBJECTS = {"role": Role, "user": User}
@@ -134,13 +135,17 @@ class Scope(serializers.JSONField):
 
 class DataScopeSerializer(SubjectRuleSerializer):
     scope = Scope(help_text='`{"all": true}`, or attributes that must all match.')
+    sentence = serializers.SerializerMethodField()
 
     class Meta:
         model = DataScope
         fields = (
             *("id", "subject_type", "subject_id", "source_system", "entity_type", "scope"),
-            "expires_at",
+            *("sentence", "expires_at"),
         )
+
+    def get_sentence(self, rule: DataScope) -> str:
+        return scope_sentence(rule.scope, self.context["roles"])
 
     def validate_scope(self, sent: Any) -> Any:
         return meant_scope(sent, self.instance and self.instance.scope)

@@ -1,7 +1,7 @@
 from django.urls import include, path
 from rest_framework.routers import APIRootView, DefaultRouter
 
-from gateway.console.api import audit, identity, people, rules
+from gateway.console.api import audit, explain, identity, people, rules
 from gateway.console.api.base import AdminsOnly
 
 
@@ -29,6 +29,8 @@ for prefix, viewset in {
     "data-scopes": rules.DataScopeViewSet,
     "field-policies": rules.FieldPolicyViewSet,
     "identity-map": identity.EntryViewSet,
+    "why": explain.WhyViewSet,
+    "who-can-see": explain.WhoCanSeeViewSet,
     "audit": audit.AuditViewSet,
 }.items():
     router.register(prefix, viewset, f"admin-{prefix}")
