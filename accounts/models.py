@@ -104,8 +104,8 @@ class User(AbstractBaseUser):
         return self.is_staff
 
     def _get_session_auth_hash(self, secret: str | None = None) -> str:
-        # A new salt ends every session, as a new password does.
-        value = f"{self.password}{self.session_salt}"
+        # A new salt or sign-in id ends every session, as a new password does.
+        value = f"{self.password}{self.session_salt}{self.casdoor_sub}"
         return salted_hmac("accounts.session", value, secret, algorithm="sha256").hexdigest()
 
 
