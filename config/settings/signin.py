@@ -11,6 +11,7 @@ AUTHENTICATION_BACKENDS = [
 ]
 LOGIN_URL = "sign-in"
 LOGIN_REDIRECT_URL = "workspace"
+CSRF_FAILURE_VIEW = "gateway.workspace.pages.stale_form"
 # A ban at the provider does not reach a session, so a session lasts one working day.
 SESSION_COOKIE_AGE = 12 * 60 * 60
 

@@ -26,7 +26,7 @@ _TELLING = [
     re.compile(rf"(^| )({words})$")
     for words in (
         "^id|number|title|^date",
-        "name",
+        "name|^customer id",
         "status",
         "description|content|snippet|summary|url|link",
         "cost|amount|price|currency|quantity|product",

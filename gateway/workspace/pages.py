@@ -5,10 +5,11 @@ from functools import wraps
 from typing import Any
 
 from django.contrib.auth.views import redirect_to_login
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils.translation import gettext as _
 
-from config.errors import GatewayError, Unauthenticated
+from config.errors import Forbidden, GatewayError, NotFound, Unauthenticated
 from gateway.callers import caller_for
 from gateway.edge import request_id
 from gateway.faults import as_gateway_error
@@ -26,9 +27,11 @@ def public_page(view: View) -> View:
     """A page for anyone. An error that it raises becomes an error page."""
 
     @wraps(view)
-    def show(request: HttpRequest, **arguments: Any) -> HttpResponse:
+    def show(request: HttpRequest, *given: Any, **arguments: Any) -> HttpResponse:
         try:
-            response = view(request, **arguments)
+            response = view(request, *given, **arguments)
+        except Http404:
+            response = error_page(request, NotFound(_("There is no such page.")))
         except Exception as raised:
             response = error_page(request, as_gateway_error(raised))
         response["Content-Security-Policy"] = CONTENT_POLICY
@@ -56,6 +59,12 @@ def page(view: View) -> View:
         return view(request, caller, **arguments)
 
     return show
+
+
+@public_page
+def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+    """Django's answer to a failed CSRF check."""
+    raise Forbidden(_("This form is out of date, so nothing was done. Open the page again."))
 
 
 def error_page(request: HttpRequest, error: GatewayError) -> HttpResponse:

@@ -73,13 +73,9 @@ def pick_user(request: HttpRequest) -> HttpResponse:
     return _start_session(request, user, "demo")
 
 
+@public_page
 def locked_out(request: HttpRequest, *ignored: Any) -> HttpResponse:
     """django-axes answers with this in place of the sign-in page."""
-    return _lockout_page(request)
-
-
-@public_page
-def _lockout_page(request: HttpRequest) -> HttpResponse:
     minutes = settings.AXES_COOLOFF_TIME.seconds // 60
     raise RateLimited(_("Too many wrong passwords. Try again in %d minutes.") % minutes)
 

@@ -1,6 +1,7 @@
 """The pages "My tools" and "Try a tool"."""
 
 import re
+import secrets
 import shlex
 from itertools import groupby
 from operator import attrgetter
@@ -18,7 +19,7 @@ from gateway.service import call_tool
 from gateway.workspace.inputs import arguments_of, inputs_of
 from gateway.workspace.pages import page
 from tools.registry import registry
-from tools.shapes import Tool
+from tools.shapes import Effect, Tool
 
 
 def is_waiting(caller: Caller) -> bool:
@@ -53,16 +54,20 @@ def try_tool(request: HttpRequest, caller: Caller, key: str) -> HttpResponse:
     """GET only fills the form in. Arguments and cursors run by POST, so no log holds them."""
     sent = request.POST if request.method == "POST" else request.GET
     typed = {name: str(sent[name]) for name in sent if name != "csrfmiddlewaretoken"}
+    form_id = typed.pop("form-id", None)
     tool = next((tool for tool in caller.policy.tools if tool.key == key), None)
     if tool is None:
         if request.method == "POST":
             # The service refuses it, and audits that as on any other route.
             call_tool(caller, key, typed)
         raise ToolDenied
+    needs_approval = _needs_approval(caller, tool)
     context: dict[str, Any] = {
         "tool": tool,
         "system": registry().systems[tool.system],
-        "needs_approval": _needs_approval(caller, tool),
+        "needs_approval": needs_approval,
+        # So that a form sent twice writes once. Repeats that need approval share one run anyway.
+        "form_id": "" if tool.effect is Effect.READ or needs_approval else secrets.token_hex(16),
         "inputs": inputs_of(tool.input_schema, typed),
     }
     status = 200
@@ -70,7 +75,7 @@ def try_tool(request: HttpRequest, caller: Caller, key: str) -> HttpResponse:
         arguments = arguments_of(tool.input_schema, typed)
         context["curl"] = _curl_line(caller, key, arguments)
         try:
-            context["answer"] = call_tool(caller, key, arguments)
+            context["answer"] = call_tool(caller, key, arguments, idempotency_key=form_id)
         except GatewayError as error:
             context["error"], status = error, error.status
     return render(request, "workspace/tool.html", context, status=status)

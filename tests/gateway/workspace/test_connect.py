@@ -51,7 +51,8 @@ def test_only_a_session_with_its_form_makes_a_token(visit, api, client, settings
     settings.DEMO = True
     for headers in (bearer(api.token("ops1")), {"X-Dev-User": "ops1"}):
         assert client.post("/connect", FORM, headers=headers)["Location"].startswith("/sign-in")
-    assert visit("ops1", enforce_csrf_checks=True).post("/connect", FORM).status_code == 403
+    forged = visit("ops1", enforce_csrf_checks=True).post("/connect", FORM)
+    assert (forged.status_code, "out of date" in forged.text) == (403, True)
     assert Token.objects.count() == 1
 
 

@@ -103,6 +103,16 @@ def test_a_call_that_needs_approval_links_to_its_page(visit, api):
     assert api.data("ops1", "gongdan.get_ticket", ticket_id=ticket["id"])["status"] == "ACCEPTED"
 
 
+def test_a_form_that_is_sent_twice_writes_once(visit, api):
+    ticket_id = api.data("cust1", "gongdan.get_own_tickets", status="open")[0]["id"]
+    client, path = visit("cust1"), "/tools/gongdan.add_message"
+    form_id = re.search(r'name="form-id" value="(\w+)"', client.get(path).text)[1]
+    form = {"form-id": form_id, "ticket_id": ticket_id, "content": "Once,\r\nplease"}
+    assert [client.post(path, form).status_code for _ in range(2)] == [200, 200]
+    messages = api.walk("cust1", "gongdan.list_messages", ticket_id=ticket_id)
+    assert [message["content"] for message in messages].count("Once,\nplease") == 1
+
+
 def test_typed_text_becomes_the_types_of_the_schema():
     kinds = {"code": "string", "n": "integer", "on": "boolean", "where": "object", "gap": "string"}
     described = {name: {"type": kind} for name, kind in kinds.items()}
