@@ -100,7 +100,8 @@ def _by_provider_token(token: str, route: str) -> Caller:
 @ttl_cache(maxsize=1024, ttl=60)
 def _audit_refusal(route: str, reason: str, user_id: str | None = None) -> None:
     """One row a minute for each reason: anyone can send bad tokens, and must not fill the log."""
-    audit_sign_in(route, "oidc", User.objects.filter(pk=user_id).first(), refused=reason)
+    user = User.objects.filter(pk=user_id).first() if user_id else None
+    audit_sign_in(route, "oidc", user, refused=reason)
 
 
 def caller_for(

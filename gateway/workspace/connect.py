@@ -60,7 +60,7 @@ def connect(request: HttpRequest, caller: Caller) -> HttpResponse:
         form = TokenForm()
     context |= {
         "form": form,
-        "tokens": Token.objects.filter(user=caller.policy.user.id),
+        "tokens": Token.objects.filter(user__pk=caller.policy.user.id),
         "now": timezone.now(),
         "mcp_url": f"{settings.PUBLIC_URL}/mcp",
         "openapi_url": f"{settings.PUBLIC_URL}/api/tools",
@@ -84,7 +84,7 @@ def _make_token(caller: Caller, *, name: str, days: int) -> str:
 @require_POST
 @page
 def revoke(request: HttpRequest, caller: Caller, pk: int) -> HttpResponse:
-    token = Token.objects.filter(pk=pk, user=caller.policy.user.id).first()
+    token = Token.objects.filter(pk=pk, user__pk=caller.policy.user.id).first()
     if token is None:
         raise NotFound(str(_("You have no such token. It may be revoked already.")))
     with guarded_change(caller.author, own_tokens=True):

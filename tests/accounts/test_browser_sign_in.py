@@ -23,6 +23,11 @@ def sign_in(client, provider, sub, **query):
     return client.get(way_back(client, provider, sub, **query))
 
 
+def set_active(username, is_active):
+    with guarded_change(COMMAND_LINE):
+        User.objects.filter(username=username).update(is_active=is_active)
+
+
 def who(client):
     return client.get("/api/me").json().get("user", {}).get("username")
 
@@ -145,13 +150,23 @@ def test_deactivation_ends_the_session_and_both_kinds_of_token(provider, client,
         client.cookies["sessionid"] = cookie
         return [client.get("/api/me").status_code, *(me(token).status_code for token in tokens)]
 
-    def set_active(is_active):
-        with guarded_change(COMMAND_LINE):
-            User.objects.filter(username="sales1").update(is_active=is_active)
-
     assert statuses() == [200, 200, 200]
-    set_active(False)
+    set_active("sales1", False)
     assert statuses() == [401, 401, 401]
     assert sign_in(Client(), provider, SALES).status_code == 403
-    set_active(True)
+    set_active("sales1", True)
     assert statuses() == [401, 200, 401]
+
+
+@pytest.mark.parametrize("is_active", [True, False])
+def test_a_deactivated_users_pending_run_cannot_be_executed(provider, client, api, is_active):
+    User.objects.filter(username="ops1").update(casdoor_sub="ops")
+    sign_in(client, provider, "ops")
+    ticket_id = api.data("ops1", "gongdan.search_tickets", status="ACCEPTED")[0]["id"]
+    asked = api.call("ops1", "gongdan.update_status", ticket_id=ticket_id, status="IN_PROGRESS")
+    path = f"/api/copilot/runs/{asked.json()['error']['details']['run_id']}/execute"
+    set_active("ops1", is_active)
+    response = client.post(path, {"confirmed": True}, "application/json")
+    status = api.data("sa", "gongdan.get_ticket", ticket_id=ticket_id)["status"]
+    expected = (200, "IN_PROGRESS") if is_active else (401, "ACCEPTED")
+    assert (response.status_code, status) == expected
