@@ -1,6 +1,5 @@
 """The log: one JSON object a line on standard error, with nothing that a caller sent."""
 
-import atexit
 import logging
 import os
 import re
@@ -13,6 +12,7 @@ from collections import deque
 from contextlib import suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime
+from multiprocessing.util import Finalize
 from pathlib import Path
 from typing import Any
 
@@ -77,7 +77,8 @@ class BatchedLog:
         self._names = ("INFO", logger, message)
         self._waiting: deque[tuple[float, dict[str, Any]]] = deque(maxlen=10_000)
         threading.Thread(target=self._keep_flushing, name="log", daemon=True).start()
-        atexit.register(self.flush)
+        # A forked worker runs no `atexit` function.
+        Finalize(None, self.flush, exitpriority=0)
 
     def add(self, fields: dict[str, Any]) -> None:
         self._waiting.append((time.time(), fields))

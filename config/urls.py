@@ -12,7 +12,6 @@ urlpatterns = [
     path("", include("gateway.runs.urls")),
     path("", include("gateway.console.urls")),
     path("", include("gateway.workspace.urls")),
-    path("", include("accounts.urls")),
     re_path(r"^api/", no_such_route),
 ]
 

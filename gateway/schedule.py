@@ -1,5 +1,9 @@
 """What `serve` and `demo` do by themselves, and how often."""
 
+from functools import partial
+
+from django.core.management import call_command
+
 from audit.retention import apply_retention
 from audit.sealing import seal
 from gateway.jobs import Job
@@ -11,4 +15,5 @@ JOBS = [
     Job("runs", sweep_runs, pause_seconds=30),
     Job("seal", seal, pause_seconds=3),
     Job("retention", apply_retention, pause_seconds=3600),
+    Job("sessions", partial(call_command, "clearsessions"), pause_seconds=3600),
 ]

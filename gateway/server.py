@@ -3,19 +3,25 @@
 The main process answers no request. It watches the workers, runs the jobs and serves the metrics.
 """
 
+import gc
 import os
 import socket
+import sys
 from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
+from importlib import import_module
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from django.conf import settings
 from django.core.management import CommandError
-from django.db import connections
-from granian import Granian
+from django.db import connection
+from django.urls import get_resolver
 from granian.constants import Interfaces
 from granian.log import LogLevels
+from granian.server.mp import MPServer, WorkerProcess
 
 from config.logs import log_uncaught_exceptions
 from config.settings.environment import address_settings
@@ -70,18 +76,35 @@ def address_overrides(host: str, port: int) -> dict[str, Any]:
     return address_settings(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
 
 
+class Server(MPServer):
+    """Forks its first workers, which then share the loaded code: about 90 MB each.
+
+    Forking is safe only until this process has threads at work, so those start afterwards, and a
+    worker that replaces another starts afresh.
+    """
+
+    after_workers: Callable[[], None]
+
+    def startup(self, *arguments: Any) -> None:
+        WorkerProcess._spawn_method = "fork" if sys.platform == "linux" else "spawn"
+        super().startup(*arguments)
+        WorkerProcess._spawn_method = "spawn"
+        try:
+            self.after_workers()
+        except BaseException:
+            self._stop_workers()
+            raise
+
+
 def run_server(
     host: str, port: int, workers: int, overrides: dict[str, Any], *, jobs: bool = True
 ) -> None:
     """Serve until SIGTERM or SIGINT. Every process takes `overrides` over its settings."""
     overrides = overrides | {"SERVING": True}
-    connections.close_all()
-    apply_settings(overrides)
-    registry.cache_clear()
-    log_uncaught_exceptions()
-    server = Granian(
+    _load_for_sharing(overrides)
+    server = Server(
         "gateway",
-        address=socket.getaddrinfo(host, port)[0][4][0],  # type: ignore[arg-type]
+        address=str(socket.getaddrinfo(host, port)[0][4][0]),
         port=port,
         interface=Interfaces.WSGI,
         workers=workers,
@@ -93,12 +116,47 @@ def run_server(
         log_level=LogLevels.error,
         log_dictconfig=settings.LOGGING | {"loggers": {}},
     )
-    load = partial(start_worker, overrides, current_limiter().host)
-    scheduler = Scheduler(JOBS)
     with ExitStack() as running:
-        if jobs:
-            running.enter_context(scheduler)
+        if settings.METRICS_PORT:
+            if port == settings.METRICS_PORT:
+                raise CommandError("METRICS_PORT must differ from --port: metrics are private.")
+            # The library's only way of being told, and it must be before the library's import.
+            folder = running.enter_context(TemporaryDirectory(prefix="gateway-metrics-"))
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        server.after_workers = partial(_start_duties, running, jobs=jobs)
+        load = partial(start_worker, overrides, current_limiter().host)
         server.serve(target_loader=load, wrap_loader=False)
+
+
+def _load_for_sharing(overrides: dict[str, Any]) -> None:
+    apply_settings(overrides)
+    registry.cache_clear()
+    log_uncaught_exceptions()
+    if settings.TRACING:
+        _check_tracing()
+    get_resolver().check()
+    connection.close()
+    if connection.vendor == "postgresql":
+        connection.close_pool()  # type: ignore[attr-defined]
+    gc.collect()
+    gc.freeze()
+
+
+def _start_duties(running: ExitStack, *, jobs: bool) -> None:
+    scheduler = Scheduler(JOBS)
+    if settings.METRICS_PORT:
+        from gateway.metrics.endpoint import serving_metrics
+
+        running.enter_context(serving_metrics(scheduler))
+    if jobs:
+        running.enter_context(scheduler)
+
+
+def _check_tracing() -> None:
+    try:
+        import_module("gateway.tracing")
+    except ModuleNotFoundError:
+        raise CommandError("Tracing needs its extra. Run: pip install '.[tracing]'") from None
 
 
 def drain_seconds() -> int:

@@ -20,6 +20,7 @@ from gateway.edge import method_of, request_observers, route_of
 from gateway.rate import HostWindows, current_limiter
 
 ORPHAN_SECONDS = 3
+STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 
 
 def apply_settings(overrides: dict[str, Any]) -> None:
@@ -28,13 +29,14 @@ def apply_settings(overrides: dict[str, Any]) -> None:
 
 
 def start_worker(overrides: dict[str, Any], windows: HostWindows) -> Callable[..., Iterable[bytes]]:
-    threading.Thread(target=_end_with_parent, name="parent", daemon=True).start()
+    _watch_for_the_end()
     apply_settings(overrides)
+    if settings.TRACING:
+        settings.MIDDLEWARE = ["gateway.tracing.traced", *settings.MIDDLEWARE]
     django = get_wsgi_application()
     log_uncaught_exceptions()
     current_limiter().host = windows
-    if logging.getLogger("gateway").isEnabledFor(logging.INFO):
-        request_observers.append(request_logger())
+    add_observers()
 
     def application(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
         response: Any = django(environ, start_response)
@@ -48,6 +50,17 @@ def start_worker(overrides: dict[str, Any], windows: HostWindows) -> Callable[..
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)
     return application
+
+
+def add_observers() -> None:
+    if logging.getLogger("gateway").isEnabledFor(logging.INFO):
+        request_observers.append(request_logger())
+    if settings.METRICS_PORT:
+        from gateway.metrics import recording
+        from gateway.trail import call_observers
+
+        request_observers.append(recording.count_response)
+        call_observers.append(recording.count_call)
 
 
 def request_logger() -> Callable[[HttpRequest, HttpResponse, float], None]:
@@ -68,10 +81,29 @@ def request_logger() -> Callable[[HttpRequest, HttpResponse, float], None]:
     return log_request
 
 
-def _end_with_parent() -> None:
+def _watch_for_the_end() -> None:
+    """Must run before any other thread starts, since threads inherit the blocked signals."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    for watch in (_stop_once, _stop_with_parent):
+        threading.Thread(target=watch, daemon=True).start()
+
+
+def _stop_once() -> None:
+    """granian's handler can hang if it runs twice, and Ctrl-C brings a worker two signals."""
+    signal.sigwait(STOP_SIGNALS)
+    drain = signal.getsignal(signal.SIGTERM)
+    if not callable(drain):
+        os._exit(0)
+    drain(signal.SIGTERM, None)
+
+
+def _stop_with_parent() -> None:
     """An orphan would keep the port, and go on serving with no jobs and no one to stop it."""
     if parent := multiprocessing.parent_process():
-        parent.join()
+        while os.getppid() == parent.pid:
+            time.sleep(0.5)
         os.kill(os.getpid(), signal.SIGTERM)
         time.sleep(ORPHAN_SECONDS)
         os._exit(1)

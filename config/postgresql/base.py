@@ -23,7 +23,7 @@ class Connection(psycopg.Connection[Any]):
     def connect(cls, *args: Any, **kwargs: Any) -> Self:
         try:
             connection = super().connect(*args, **kwargs)
-        except psycopg.OperationalError as error:
+        except psycopg.Error as error:
             cls.refusal = str(error)
             raise
         cls.refusal = ""

@@ -1,0 +1,1 @@
+"""Puts the gateway under load and under faults, on loopback, and checks what it promises."""

@@ -1,0 +1,111 @@
+import pytest
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import CommandError, call_command
+from django.db import OperationalError
+from django.test import Client
+
+from accounts.models import User
+from config.settings.environment import address_settings, database_settings
+from tests.api import user
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "nonsense",
+        "mysql://u:hunter2@host/name",
+        "postgres://u:hunter2@host:port/name",
+        "postgres://u:hunter2#x@host/name",
+        "postgres://u:hunter2@host",
+        "postgres://u:hunter2@[host/name",
+        "sqlite://:memory:",
+    ],
+)
+def test_a_malformed_database_url_is_refused_without_repeating_it(url, tmp_path):
+    with pytest.raises(ImproperlyConfigured, match="DATABASE_URL must look like") as raised:
+        database_settings(url, tmp_path)
+    assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("url", "host"),
+    [
+        ("postgresql://u:a%23b@db:5432/name?sslmode=require", "db"),
+        ("postgres://u:a%23b@one:5432,two:5433/name", "one,two"),
+    ],
+)
+def test_a_postgresql_url_may_have_options_and_several_hosts(url, host, tmp_path):
+    database = database_settings(url, tmp_path)
+    assert (database["HOST"], database["PASSWORD"], database["NAME"]) == (host, "a#b", "name")
+
+
+@pytest.mark.parametrize(
+    ("changed", "arguments", "told"),
+    [
+        ({"SECRET_KEY": "short"}, [], "at least 32 characters"),
+        ({"SECRET_KEY": "a," * 30}, [], "no comma"),
+        ({"RATE_LIMIT": "lots"}, [], "RATE_LIMIT must"),
+        ({"RATE_LIMIT": "5/second;9/hour"}, [], "RATE_LIMIT must"),
+        ({"REDIS_URL": "localhost"}, [], "REDIS_URL must"),
+        ({}, ["--workers", "0"], "from 1 to"),
+        ({}, ["--port", "70000"], "from 1 to"),
+    ],
+)
+def test_serve_refuses_a_bad_setting_by_name(settings, changed, arguments, told):
+    settings.SECRET_KEY_IS_GENERATED = False
+    for name, value in changed.items():
+        setattr(settings, name, value)
+    with pytest.raises((CommandError, ImproperlyConfigured), match=told):
+        call_command("serve", *arguments)
+
+
+@pytest.fixture
+def behind_tls(settings):
+    for name, value in address_settings("https://gateway.example.com:443").items():
+        setattr(settings, name, value)
+    return Client(headers={"Host": "gateway.example.com"})
+
+
+def test_the_deployment_checks_pass_with_an_https_address(installation):
+    done = installation.run(
+        "check", "--deploy", "--fail-level=WARNING", PUBLIC_URL="https://gateway.example.com"
+    )
+    assert "no issues (0 silenced)" in done.stdout
+
+
+@pytest.mark.parametrize("headers", [{}, {"X-Forwarded-Proto": "https"}])
+def test_a_request_through_a_tls_proxy_is_not_redirected(db, behind_tls, headers):
+    response = behind_tls.get("/static/admin/css/base.css", headers=headers)
+    assert response.status_code == 200
+    assert "max-age" in response["Strict-Transport-Security"]
+
+
+def test_a_page_asked_for_in_the_clear_goes_to_https_but_health_answers(db, behind_tls):
+    clear = {"X-Forwarded-Proto": "http"}
+    assert behind_tls.get("/", headers=clear)["Location"] == "https://gateway.example.com/"
+    assert behind_tls.get("/health", headers=clear | {"Host": "10.0.0.7"}).status_code == 200
+
+
+@pytest.mark.parametrize(("fault", "status"), [(OperationalError, 503), (KeyError, 500)])
+def test_a_page_that_fails_gives_plain_text_and_its_request_id(demo, monkeypatch, fault, status):
+    client = Client(raise_request_exception=False)
+    client.force_login(user("sa"))
+
+    def fail(*arguments, **options):
+        raise fault("a secret")
+
+    monkeypatch.setattr(User, "from_db", fail)
+    response = client.get("/admin/")
+    assert (response.status_code, response["Content-Type"][:10]) == (status, "text/plain")
+    assert response["X-Request-ID"] in response.text
+    assert "secret" not in response.text
+
+
+def test_rotating_the_key_keeps_tokens_and_sessions_and_ends_cursors(api, client, settings):
+    client.force_login(user("sa"))
+    cursor = api.answer("ops1", "gongdan.search_tickets", limit=2)["meta"]["next_cursor"]
+    settings.SECRET_KEY_FALLBACKS = [settings.SECRET_KEY]
+    settings.SECRET_KEY = "another " * 8
+    assert client.get("/api/me").status_code == 200
+    assert api.call("ops1", "gongdan.search_tickets", limit=2).status_code == 200
+    assert api.call("ops1", "gongdan.search_tickets", limit=2, cursor=cursor).status_code == 400
