@@ -1,0 +1,75 @@
+"""Days and stretches of days, as people name them."""
+
+import calendar
+import re
+from collections.abc import Callable
+from datetime import date, timedelta
+
+from django.utils import timezone
+
+Period = tuple[date, date]
+Reader = Callable[..., Period]
+
+NAMES = "january february march april may june july august september october november december"
+MONTH_NUMBERS = {
+    **{name: number for number, name in enumerate(NAMES.split(), 1)},
+    **{name[:3]: number for number, name in enumerate(NAMES.split(), 1)},
+    **{name: number for number, name in enumerate([*"一二三四五六七八九十", "十一", "十二"], 1)},
+}
+_NAME = "|".join(name for name in MONTH_NUMBERS if name.isascii())
+_DAY = r"(\d{4})\s*[-/年]\s*(\d\d?)\s*[-/月]\s*(\d\d?)\s*[日号]?"
+
+
+def _month(year: int, month: int) -> Period:
+    return date(year, month, 1), date(year, month, calendar.monthrange(year, month)[1])
+
+
+def _named_month(today: date, year: str | None, name: str) -> Period:
+    """With no year, the latest such month that has begun."""
+    month = MONTH_NUMBERS.get(name.lower()) or int(name)
+    return _month(int(year) if year else today.year - (month > today.month), month)
+
+
+def _last_month(today: date) -> Period:
+    end = today.replace(day=1) - timedelta(1)
+    return end.replace(day=1), end
+
+
+def _last_week(today: date) -> Period:
+    end = today - timedelta(today.weekday() + 1)
+    return end - timedelta(6), end
+
+
+def _days(today: date, *numbers: str) -> Period:
+    return date(*map(int, numbers[:3])), date(*map(int, numbers[-3:]))
+
+
+_MONTHS: dict[str, Reader] = {
+    r"this month|本月|这个?月": lambda today: (today.replace(day=1), today),
+    r"last month|上个?月": _last_month,
+    r"(\d{4})-(\d\d)": _named_month,
+    rf"({_NAME})(?:\s+(\d{{4}}))?": lambda today, name, year: _named_month(today, year, name),
+    r"(?:(\d{4})\s*年\s*)?(\d\d?|十[一二]?|[一二三四五六七八九])\s*月份?": _named_month,
+}
+_PERIODS: dict[str, Reader] = {
+    **_MONTHS,
+    r"today|今天|今日": lambda today: (today, today),
+    r"yesterday|昨天|昨日": lambda today: (today - timedelta(1), today - timedelta(1)),
+    r"this week|本周|这周": lambda today: (today - timedelta(today.weekday()), today),
+    r"last week|上周": _last_week,
+    r"past week|(?:最近|过去|近)一周": lambda today: (today - timedelta(6), today),
+    r"(?:(?:the\s+)?(?:last|past)|最近|过去|近)\s*([1-9]\d{0,2})\s*(?:days?|天)": (
+        lambda today, count: (today - timedelta(int(count) - 1), today)
+    ),
+    rf"(?:on\s+)?{_DAY}": _days,
+    rf"(?:from|between|从)?\s*{_DAY}\s*(?:to|and|through|到|至|~)\s*{_DAY}": _days,
+}
+MONTH, PERIOD = "|".join(_MONTHS), "|".join(_PERIODS)
+
+
+def period_of(text: str) -> Period:
+    """Its first and last day. Raises `ValueError` for a date that no calendar has."""
+    for pattern, read in _PERIODS.items():
+        if found := re.fullmatch(pattern, text, re.IGNORECASE):
+            return read(timezone.localdate(), *found.groups())
+    raise ValueError(text)
