@@ -10,7 +10,8 @@ _QUOTED = re.compile(
     r"""
     (?:[:：]\s*)?```(?:[a-z]*\n)?(.+?)```
     | (?:[:：]\s*)?
-      (?: "([^"]+)" | “([^“”]+)” | 「([^「」]+)」 | ‘([^‘’]+)’ | `([^`]+)` | (?<!\w)'([^']+)'(?!\w) )
+      (?: "([^"]+)" | “([^“”]+)” | 「([^「」]+)」 | ‘([^‘’]+)’ | `([^`]+)`
+        | (?<!\w)'([^']+)'(?!\w) )
       (?=\s*(?:$|[,;.，；。:：]|(?:and|then|to|on|in|since|from|about)\b|[\u4e00-\u9fff]))
     | (?:：|(?<!\d):(?!//)|:(?!\d|//))\s*(.+)
     """,
@@ -23,7 +24,8 @@ _SEPARATOR = re.compile(
 )
 _COURTESY = re.compile(
     r"^(?:(?:please|kindly|hi|hello|(?:can|could|would) you|i(?: want|'d like| need) to)\b\s*"
-    r"|(?:你好|请问|请|麻烦你?|帮我|帮忙|我想要?|我要)\s*)+|\s*(?:\b(?:please|thanks|thank you)|谢谢|吧)$",
+    r"|(?:你好|请问|请|麻烦你?|帮我|帮忙|我想要?|我要)\s*)+"
+    r"|\s*(?:\b(?:please|thanks|thank you)|谢谢|吧)$",
     re.IGNORECASE,
 )
 _HEDGE = re.compile(

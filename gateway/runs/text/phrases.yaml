@@ -13,8 +13,8 @@ words:
   ticket: (?:the)? (?:support)? (?:ticket)?
   costs: (?:our)? (?:cloud)? (?:costs?|spend(?:ing)?|bill)
   kb: (?:kb|knowledge base)
-  看: (?:查看|查询|显示|列出|打开|看看|查|看)? (?:一下|下)?
-  搜: (?:搜索|查找|查询|检索|搜|查|找) (?:一下|下)?
+  看: (?:查看|查询|显示|列出|打开|看看|查找|查|看)?+ (?:一下|下(?!游|载))?+
+  搜: (?>搜索|查找|查询|检索|搜|查(?!看)|找) (?:一下)?+
   建: (?:创建|新建|提交|生成|制作|建|提|开|写|做) (?:一[个张份]|[个张份])? (?:新的?)?
   单: (?:工单)?
   费: (?:云|云服务|云资源)? (?:成本|费用|花费|账单)
@@ -33,8 +33,8 @@ choices:
     ACCEPTED: accept|take|受理|接受|接单
     IN_PROGRESS: start work(?:ing)? on|start|resume|开始处理|继续处理
   platform: {taiji: taiji|太极, xm: xm, original: original|原厂}
-  provider: {aws: aws|亚马逊云?, gcp: gcp|google cloud|谷歌云, azure: azure|微软云, taiji: taiji|太极}
-  group: {account: accounts?|账号|账户, product: products?|产品, date: date|day|日期|天|日}
+  provider: {aws: aws|亚马逊云|亚马逊, gcp: gcp|google cloud|谷歌云, azure: azure|微软云, taiji: taiji|太极}
+  group: {account: accounts|account|账号|账户, product: products|product|产品, date: date|day|日期|天|日}
   language: {python: python|py, javascript: javascript|js, typescript: typescript|ts}
   output:
     ppt: ppt|powerpoint|presentation|slide deck|slides|deck|演示文稿|幻灯片

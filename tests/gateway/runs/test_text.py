@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from audit.models import AuditLog
 from gateway.callers import caller_for
+from gateway.runs.text.clauses import Clauses
 from gateway.runs.text.intents import examples_of, intents_in
 from gateway.runs.text.planner import NotUnderstood, actions_for
 from tests.api import refusal, user
@@ -18,9 +19,8 @@ from tests.gateway.runs.actions import (
     SOMEONE_ELSES,
     states,
 )
-from gateway.runs.text.clauses import Clauses
-from tools.standins import faults
 from tools.registry import registry
+from tools.standins import faults
 
 TK = IN_PROGRESS
 TICKET = {"ticket_id": TK}
@@ -34,7 +34,8 @@ ASSIGNING = {"ticket_id": PENDING, "status": "ACCEPTED", "engineer": "demo.front
 UNDERSTOOD = [
     ("my tickets|What are my tickets?|我的工单|请帮我查一下我的工单", ("get_own_tickets", {})),
     (
-        "show my open tickets|Please list my open tickets, thanks.|我未关闭的工单|查看我的未完成工单",
+        "show my open tickets|Please list my open tickets, thanks."
+        "|我未关闭的工单|查看我的未完成工单",
         ("get_own_tickets", {"status": "open"}),
     ),
     ("show pending close tickets|待关闭的工单", ("search_tickets", {"status": "PENDING_CLOSE"})),
@@ -90,7 +91,8 @@ UNDERSTOOD = [
     ("allocations of customer 2|查询客户 2 的资源分配", ("get_allocations", {"customer_id": 2})),
     ("cloud costs|云成本", ("get_overview", {})),
     (
-        "上个月的云成本|last month's cloud costs|cloud spend in December|12月的云费用|costs for 2026-12",
+        "上个月的云成本|last month's cloud costs|cloud spend in December"
+        "|12月的云费用|costs for 2026-12",
         ("get_overview", {"month": "2026-12"}),
     ),
     (
