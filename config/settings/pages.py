@@ -23,3 +23,6 @@ WHITENOISE_USE_FINDERS = True
 LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
 LOCALE_PATHS = [BASE_DIR / "gateway" / "locale"]
+
+# An action on a long list, or a scope with many values, sends a field for each.
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 11_000

@@ -2,4 +2,4 @@ from django.contrib.admin.apps import AdminConfig
 
 
 class ConsoleConfig(AdminConfig):
-    pass
+    default_site = "gateway.console.site.ConsoleSite"

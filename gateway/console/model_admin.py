@@ -1,0 +1,162 @@
+"""What the admin of every model has in common."""
+
+from collections.abc import Sequence
+from typing import Any, cast
+from urllib.parse import urlencode
+
+from django import forms
+from django.contrib import admin, messages
+from django.contrib.admin import helpers
+from django.contrib.admin.utils import NestedObjects, unquote
+from django.contrib.admin.views.main import ChangeList
+from django.core.paginator import Paginator
+from django.db import DEFAULT_DB_ALIAS, models
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.functional import cached_property
+from django.utils.translation import gettext as _
+
+from accounts.models import Role, User
+from gateway.console.guarded import KeptForm
+from gateway.console.pages import go_back, origin, page, posted, viewer
+from gateway.console.widgets import MomentInput, PersonField, RoleField, label_of
+
+# Lists are counted, and acted on, up to this many rows.
+MOST_ROWS = 10_000
+NAMES_SHOWN = 12
+
+
+def bounded_count(rows: models.QuerySet[Any]) -> int:
+    """The number of rows, or `MOST_ROWS + 1` for any more than `MOST_ROWS`."""
+    return rows.order_by().values("pk")[: MOST_ROWS + 1].count()
+
+
+class BoundedPaginator(Paginator):  # type: ignore[type-arg]
+    @cached_property
+    def count(self) -> int:
+        return bounded_count(self.object_list)  # type: ignore[arg-type]
+
+    @property
+    def is_cut_off(self) -> bool:
+        return self.count > MOST_ROWS
+
+
+class PreparedList(ChangeList):
+    def get_results(self, request: HttpRequest) -> None:
+        super().get_results(request)
+        cast(ConsoleAdmin, self.model_admin).prepare_page(request, list(self.result_list))
+
+
+class ConsoleForm(KeptForm, forms.ModelForm):  # type: ignore[type-arg]
+    # Set by the admin on the class that it builds for each request.
+    viewer: User
+
+
+class ConsoleFields(admin.options.BaseModelAdmin):  # type: ignore[type-arg]
+    """Pickers in place of Django's lists of every row and its two-part date."""
+
+    formfield_overrides = {
+        models.DateTimeField: {"form_class": forms.DateTimeField, "widget": MomentInput}
+    }
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if db_field.many_to_many:
+            return db_field.formfield(widget=forms.CheckboxSelectMultiple)
+        if db_field.is_relation:
+            pickers: dict[Any, Any] = {User: PersonField, Role: RoleField}
+            picker = pickers.get(db_field.related_model, forms.ModelChoiceField)
+            return db_field.formfield(form_class=picker)
+        return super().formfield_for_dbfield(db_field, request, **kwargs)
+
+
+class ConsoleAdmin(ConsoleFields, admin.ModelAdmin):  # type: ignore[type-arg]
+    form = ConsoleForm
+    paginator = BoundedPaginator
+    list_per_page = 50
+    show_full_result_count = False
+    show_facets = admin.ShowFacets.NEVER
+    empty_value_display = ""
+    # One or two sentences above the list.
+    introduction: object = ""
+    # What a list's address may filter by, beside its own filters.
+    linked_lookups: Sequence[str] = ()
+
+    def get_form(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        form: Any = super().get_form(request, *args, **kwargs)
+        form.viewer = viewer(request)
+        return form
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
+        return PreparedList
+
+    def prepare_page(self, request: HttpRequest, rows: list[Any]) -> None:
+        """Look up, for a whole page at once, what the list's columns need."""
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        # Django allows any lookup on a model's own columns, with which a masked code or a
+        # password's hash could be read out letter by letter.
+        filters = self.list_filter
+        plain = [name for name in filters if isinstance(name, str)]
+        offered = [getattr(kind, "parameter_name", None) for kind in filters]
+        return lookup in (*self.linked_lookups, *offered) or lookup.split("__")[0] in plain
+
+    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> Any:
+        return super().get_search_results(request, queryset, search_term.replace("\0", ""))
+
+    def response_action(self, request: HttpRequest, queryset: Any) -> Any:
+        if request.POST.get("select_across", "0") != "0" and bounded_count(queryset) > MOST_ROWS:
+            text = _("An action takes at most %d rows. Narrow the list first.") % MOST_ROWS
+            messages.error(request, text)
+            return go_back(request)
+        return super().response_action(request, queryset)
+
+    def ask(
+        self, request: HttpRequest, title: object, form: forms.BaseForm, rows: Any, **context: Any
+    ) -> HttpResponse:
+        """The page on which an action asks for its details."""
+        count = bounded_count(rows)
+        return page(
+            request,
+            "action",
+            title,
+            opts=self.opts,
+            form=form,
+            names=[label_of(row) for row in rows[:NAMES_SHOWN]],
+            more=max(0, count - NAMES_SHOWN),
+            resent=posted(request, "action", "select_across", "next", helpers.ACTION_CHECKBOX_NAME),
+            cancel_url=origin(request),
+            **context,
+        )
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        # Only counts of what goes with them: a person's runs are theirs alone to read.
+        collector = NestedObjects(using=DEFAULT_DB_ALIAS, origin=objs)
+        collector.collect(objs)
+        counts = {
+            model._meta.verbose_name_plural: len(rows)
+            for model, rows in collector.model_objs.items()
+            if self.admin_site.is_registered(model)
+        }
+        protected = [str(row) for row in list(collector.protected)[:NAMES_SHOWN]]
+        return [label_of(row) for row in objs[:NAMES_SHOWN]], counts, set(), protected
+
+    def history_key(self, row: Any) -> dict[str, str]:
+        """The filters of the audit explorer that select a row's changes."""
+        return {"record": str(row.pk), "model": str(self.opts.model_name)}
+
+    def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> Any:
+        row = self.get_object(request, unquote(object_id))
+        query = urlencode({"action": "change", **(self.history_key(row) if row else {})})
+        return redirect(f"{reverse('admin:audit_auditlog_changelist')}?{query}")
+
+    # The audit log is the history. Django's own would be a second one, and unsealed.
+    def log_addition(self, *args: Any) -> Any:
+        pass
+
+    log_change = log_deletions = log_addition
+
+
+def answers(request: HttpRequest) -> Any:
+    """What an action's form is bound to: nothing, until its own page has been sent."""
+    return request.POST if "answered" in request.POST else None

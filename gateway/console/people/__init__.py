@@ -1,0 +1,1 @@
+"""Users, roles, linked accounts and tokens."""

@@ -1,0 +1,68 @@
+"""Roles, and who holds them."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Count, QuerySet
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+
+from accounts.models import Role, RoleAssignment, unexpired
+from accounts.roles import BUILT_IN_ROLES
+from gateway.console.model_admin import ConsoleAdmin
+from gateway.console.widgets import expiry
+
+
+class RoleAdmin(ConsoleAdmin):
+    introduction = _("A role gets its tools in the access matrix, and its records from scopes.")
+    list_display = ("name", "key", "description", "holders", "rules")
+    search_fields = ("key", "name")
+    fields = ("key", "name", "description")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Role]:
+        held = Count("assignments", filter=unexpired("assignments__"))
+        return Role.objects.annotate(held=held).order_by("key")
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> tuple[str, ...]:
+        return ("key",) if obj else ()
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return obj is None or obj.key not in BUILT_IN_ROLES
+
+    def history_key(self, row: Any) -> dict[str, str]:
+        return {"record": row.pk}
+
+    @admin.display(description=_("people"))
+    def holders(self, role: Any) -> str:
+        url = reverse("admin:accounts_user_changelist", query={"role": role.key})
+        return format_html('<a href="{}">{}</a>', url, role.held)
+
+    @admin.display(description=_("rules"))
+    def rules(self, role: Role) -> str:
+        query = {"role__key__exact": role.key}
+        return format_html(
+            '<a href="{}">{}</a> · <a href="{}">{}</a>',
+            reverse("admin:policies_toolpermission_changelist", query=query),
+            _("Tools"),
+            reverse("admin:policies_datascope_changelist", query=query),
+            _("Scopes"),
+        )
+
+
+class RoleAssignmentAdmin(ConsoleAdmin):
+    introduction = _("To give a role to many people at once, select them in the list of users.")
+    list_display = ("user", "role", "expires", "granted_by", "granted_at")
+    list_select_related = ("user", "role", "granted_by")
+    list_filter = ("role",)
+    search_fields = ("user__username", "user__display_name")
+    ordering = ("-id",)
+    fields = ("user", "role", "expires_at")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[RoleAssignment]:
+        return super().get_queryset(request).select_related(*self.list_select_related)
+
+    @admin.display(description=_("expires"), ordering="expires_at")
+    def expires(self, held: RoleAssignment) -> str:
+        return expiry(held.expires_at)

@@ -1,0 +1,33 @@
+"""Personal tokens. An admin sees and revokes them; only their owner makes one."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
+
+from accounts.models import Token
+from gateway.console.model_admin import ConsoleAdmin
+from gateway.console.widgets import badges, expiry
+
+
+class TokenAdmin(ConsoleAdmin):
+    introduction = _("People make their own tokens in the workspace. Deleting one revokes it.")
+    list_display = fields = ("prefix", "name", "user", "allows", "created_at", "expires")
+    list_select_related = ("user",)
+    search_fields = ("user__username", "name", "^prefix")
+    linked_lookups = ("user",)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    @admin.display(description=_("scopes"))
+    def allows(self, token: Token) -> str:
+        return badges(token.scopes)
+
+    @admin.display(description=_("expires"), ordering="expires_at")
+    def expires(self, token: Token) -> str:
+        return expiry(token.expires_at)

@@ -1,0 +1,1 @@
+"""Grants, data scopes and field policies."""

@@ -1,0 +1,87 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from accounts.models import LinkedAccount, RoleAssignment, Token, User
+from policies.models import DataScope, ToolPermission
+from tests.api import user
+from tests.factories import UserFactory, grant
+from tests.gateway.console.visitor import Visitor, url
+
+
+@pytest.fixture
+def pa(demo):
+    return Visitor("pa")
+
+
+def in_days(days):
+    return timezone.localdate() + timedelta(days)
+
+
+def test_role_is_given_to_many_with_a_last_day(pa):
+    people = UserFactory.create_batch(3)
+    assert "Choose today" in pa.act("give_role", people, role="customer", until=in_days(-1)).text
+    pa.act("give_role", people, role="internal_tech", until=in_days(3))
+    given = RoleAssignment.objects.filter(user__in=people)
+    facts = [(g.role_id, g.granted_by.username, timezone.localdate(g.expires_at)) for g in given]
+    assert facts == [("internal_tech", "pa", in_days(3))] * 3
+    assert len(pa.get("/admin/").context["expiring"]) == 3
+
+
+def test_colleague_covers_with_the_same_records_until_the_last_day(pa, api):
+    assert api.call("tech1", "xiaoshou.search_customers").status_code == 403
+    grant(user("tech1"), "xiaoshou.get_allocations", allow=False)
+    pa.act("cover", [user("sales1")], substitute=user("tech1").pk, until=in_days(5))
+    assert sorted(row["id"] for row in api.data("tech1", "xiaoshou.search_customers")) == [1, 2]
+    assert api.call("tech1", "xiaoshou.get_allocations").status_code == 403
+    lent = [*ToolPermission.objects.filter(user=user("tech1"), allow=True)]
+    lent += DataScope.objects.filter(user=user("tech1"))
+    assert {timezone.localdate(rule.expires_at) for rule in lent} == {in_days(5)}
+
+
+def test_cover_ends_when_the_lenders_own_role_does(pa):
+    ends = timezone.now() + timedelta(1)
+    user("sales1").role_assignments.update(expires_at=ends)
+    pa.act("cover", [user("sales1")], substitute=user("tech1").pk, until=in_days(30))
+    assert DataScope.objects.get(user=user("tech1")).expires_at == ends
+
+
+def test_customer_cannot_cover_for_staff(pa):
+    response = pa.act("cover", [user("ops1")], substitute=user("cust1").pk, until=in_days(1))
+    assert "member of staff" in response.text
+    assert not DataScope.objects.exclude(user=None).exists()
+
+
+def test_offboarding_ends_access_and_lists_the_records_to_hand_over(pa, api):
+    successor = UserFactory(roles=["internal_sales"])
+    assert api.call("sales1", "xiaoshou.search_customers").status_code == 200
+    left = list(pa.act("offboard", [user("sales1")]).context["cl"].result_list)
+    assert api.call("sales1", "xiaoshou.search_customers").status_code == 401
+    assert not Token.objects.filter(user=user("sales1")).exists()
+    customers = [record for record in left if record.entity_type == "customer"]
+    assert sorted(record.source_entity_id for record in customers) == ["1", "2"]
+    pa.act("hand_over", customers, attribute="sales_user_id", person=successor.pk)
+    assert len(api.data(successor.username, "xiaoshou.search_customers")) == 2
+    assert pa.get(url(type(left[0])), {"owner": "left"}).context["cl"].result_count == 0
+
+
+def test_only_unambiguous_members_of_staff_are_suggested(pa):
+    by_email = UserFactory(email="SALES2@example.com")
+    UserFactory.create_batch(2, display_name="demo.frontline")
+    UserFactory(email="demo.specialist@example.com", roles=["customer"])
+    assert [one.user for one in pa.get("/admin/").context["suggested"]] == [by_email]
+    pa.act("approve_suggestions", list(LinkedAccount.objects.all()))
+    assert by_email.linked_accounts.get().account_id == "2"
+    assert LinkedAccount.objects.filter(user=None).count() == 2
+
+
+def test_persons_page_links_each_tool_scope_and_field_to_its_rule(pa):
+    page = pa.read(url(User, "access", user("sales1").pk))
+    tool = ToolPermission.objects.get(role="internal_sales", tool="xiaoshou.get_customer")
+    scope = DataScope.objects.get(role="internal_sales")
+    assert url(ToolPermission, "change", tool.pk) in page
+    assert url(DataScope, "change", scope.pk) in page
+    assert "2 records" in page
+    assert "unit_cost" in page
+    assert "gongdan.search_tickets" not in page

@@ -1,0 +1,156 @@
+import pytest
+
+from audit.models import AuditLog
+from policies.models import DataScope, FieldPolicy, IdentityMap, ToolPermission
+from tests.api import refusal, user
+from tests.factories import entry, give_scope, grant
+from tests.gateway.console.visitor import EDITABLE, FormValues, Visitor, everything, url
+
+
+@pytest.fixture
+def pa(demo):
+    return Visitor("pa")
+
+
+def customers(api, username):
+    return sorted(row["id"] for row in api.data(username, "xiaoshou.search_customers"))
+
+
+def test_scope_is_built_from_attributes_and_holds_at_once(pa, api):
+    new = {"user": user("sales1").pk, "target": "xiaoshou/customer", "region": ["华南", "华北"]}
+    read_back = pa.post(url(DataScope, "readback"), {**new, "extent": "matching"}).json()
+    assert "华南 or 华北" in read_back["sentence"]
+    assert read_back["reach"] == "It reaches 2 records now."
+    assert customers(api, "sales1") == [1, 2]
+    pa.submit(url(DataScope, "add"), **new)
+    assert DataScope.objects.latest("id").scope == {"region": ["华南", "华北"]}
+    assert customers(api, "sales1") == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("sent", "error"),
+    [
+        ({}, "at least one attribute"),
+        ({"region": "$user.password"}, "takes a plain value"),
+        ({"region": " "}, "none of them blank"),
+        ({"sales_user_id": "not an id"}, "not a valid"),
+        ({"region": "north", "target": "gongdan/customer"}, "Select a valid choice"),
+        ({"region": "north", "user": "de300000-0000-4000-8000-000000000003"}, "not both"),
+        ({"region": "north", "role": ""}, "a role or a user"),
+    ],
+)
+def test_scope_that_cannot_be_meant_is_refused_in_words(pa, sent, error):
+    before = everything()
+    base = {"role": "internal_sales", "target": "xiaoshou/customer"}
+    assert error in pa.submit(url(DataScope, "add"), **base | sent).text
+    assert everything() == before
+
+
+def test_saving_any_form_untouched_changes_nothing(demo):
+    sales = user("sales1")
+    people = {"sales_user_id": ["$self", str(user("ops1").pk)], "region": ["a, b", "$user.region"]}
+    give_scope(sales, "*/*", people)
+    grant(sales, "gongdan.search_tickets", constraints={"properties": {"limit": {"maximum": 5}}})
+    grant(sales, "gongdan.get_ticket", constraints={"not": {"required": ["ticket_id"]}})
+    nobody = entry("xiaoshou/customer", 1)
+    nobody.pin("sales_user_id", None)
+    nobody.save()
+    sa = Visitor("sa")
+    rows = [row for model in EDITABLE for row in model.objects.order_by("-pk")[:3]]
+    for row in [*rows, nobody, FieldPolicy.objects.get(field_path="contactInfo")]:
+        assert sa.edit(row).redirect_chain, row
+    assert not AuditLog.objects.filter(username="sa", action="change").exists()
+
+
+def test_limits_on_a_grant_need_no_json(pa, api):
+    limit = {"limit_1_0": "limit", "limit_1_1": "maximum", "limit_1_2": "5"}
+    new = {"user": user("sales1").pk, "tool": "gongdan.search_tickets", **limit}
+    assert (
+        "is not a number" in pa.submit(url(ToolPermission, "add"), **new | {"limit_1_2": "x"}).text
+    )
+    assert "limit is at most 5" in pa.submit(url(ToolPermission, "add"), **new).text + pa.read(
+        url(ToolPermission), q="sales1"
+    )
+    assert api.call("sales1", "gongdan.search_tickets", limit=5).status_code == 200
+    assert refusal(api.call("sales1", "gongdan.search_tickets", limit=6)) == (
+        403,
+        "argument_denied",
+    )
+
+
+def test_field_policy_is_picked_from_the_entitys_fields(pa, api):
+    new = {"target": "xiaoshou/customer", "policy": "mask"}
+    before = everything()
+    assert "no such field" in pa.submit(url(FieldPolicy, "add"), **new, declared="contactInfo").text
+    assert everything() == before
+    pa.submit(url(FieldPolicy, "add"), **new, declared="industry")
+    assert {row["industry"] for row in api.data("sales1", "xiaoshou.search_customers")} == {"***"}
+    assert "***" not in {row["industry"] for row in api.data("sa", "xiaoshou.search_customers")}
+    assert "repeats" in pa.submit(url(FieldPolicy, "add"), **new, declared="industry").text
+
+
+def test_matrix_is_saved_as_one_change(pa, api):
+    cells = {
+        "internal_sales:gongdan.search_tickets": "allow",
+        "internal_sales:xiaoshou.get_customer": "deny",
+        "internal_sales:xiaoshou.search_customers": "none",
+    }
+    pa.submit("/admin/matrix/", **cells)
+    assert api.call("sales1", "gongdan.search_tickets").status_code == 200
+    assert api.call("sales1", "xiaoshou.search_customers").status_code == 403
+    assert api.call("sales1", "xiaoshou.get_customer", customer_id=1).status_code == 403
+    changes = AuditLog.objects.filter(username="pa", action="change")
+    assert (len(changes), len({row.request_id for row in changes})) == (3, 1)
+
+
+def test_matrix_does_not_undo_what_another_admin_did_meanwhile(pa):
+    shown = pa.get("/admin/matrix/")
+    ToolPermission.objects.filter(role="customer").delete()
+    pa.resend(shown, **{"internal_sales:gongdan.get_ticket": "allow"})
+    assert not ToolPermission.objects.filter(role="customer").exists()
+
+
+def test_preview_shows_who_gains_and_leaves_data_and_history_untouched(pa):
+    before, rows = everything(), AuditLog.objects.count()
+    new = {"role": "internal_sales", "target": "xiaoshou/customer", "extent": "all"}
+    preview = pa.submit(url(DataScope, "add"), **new, _preview=1)
+    (group,) = preview.context["impact"].groups
+    assert group.usernames == ["sales1"]
+    assert "3 " in group.gains[0]
+    assert group.gains[0] in preview.text
+    assert 'class="success"' not in preview.text
+    editing = pa.resend(preview, _edit=1)
+    assert FormValues(editing).values["extent"] == ["all"]
+    assert (everything(), AuditLog.objects.count()) == (before, rows)
+    pa.resend(preview)
+    assert DataScope.objects.filter(role="internal_sales", scope={"all": True}).exists()
+
+
+def test_deletions_and_bulk_actions_have_previews_too(pa):
+    before, scope = everything(), DataScope.objects.get(role="internal_sales")
+    previews = [
+        pa.submit(url(DataScope, "delete", scope.pk), _preview=1),
+        pa.act("delete_selected", [scope], _preview=1),
+        pa.act("take_role", [user("sales1")], role="internal_sales", _preview=1),
+    ]
+    assert all(preview.context["impact"].groups[0].losses for preview in previews)
+    assert everything() == before
+
+
+def test_pin_beats_the_upstream_until_it_is_emptied(pa, api):
+    record = entry("xiaoshou/customer", 3)
+    pa.edit(record, sales_user=user("sales1").pk)
+    assert customers(api, "sales1") == [1, 2, 3]
+    assert "sales1 here, Demo Sales Two (not linked) upstream" in pa.read("/admin/")
+    pa.edit(record, sales_user="")
+    assert customers(api, "sales1") == [1, 2]
+    pa.edit(entry("xiaoshou/customer", 1), nobody="sales_user_id")
+    assert customers(api, "sales1") == [2]
+    pa.act("unpin", list(IdentityMap.objects.all()))
+    assert customers(api, "sales1") == [1, 2]
+
+
+def test_pin_that_agrees_with_the_upstream_is_not_reported(pa):
+    pa.edit(entry("xiaoshou/customer", 1), sales_user=user("sales1").pk, region="华东")
+    assert pa.get(url(IdentityMap), {"pins": "any"}).context["cl"].result_count == 1
+    assert pa.get(url(IdentityMap), {"pins": "disagreeing"}).context["cl"].result_count == 0
