@@ -20,7 +20,13 @@ def marks_of(lines: Iterable[Line]) -> bytes:
     return b"".join([MARK.pack(pk, sha256(line).digest()) for pk, line in lines])
 
 
-def next_seal(head: Seal | None, marks: bytes = b"", *, archived: Seal | None = None) -> Seal:
+def next_seal(
+    head: Seal | None,
+    marks: bytes = b"",
+    *,
+    archived: Seal | None = None,
+    accept: Iterable[str] = (),
+) -> Seal:
     """The signed, unsaved seal after `head`. `archived` is the last seal that may now go."""
     seal = Seal(number=1, last_row=0, vouches=True, archived_seal=0, archived_row=0)
     if head:
@@ -28,6 +34,7 @@ def next_seal(head: Seal | None, marks: bytes = b"", *, archived: Seal | None = 
         seal.archived_seal, seal.archived_row = head.archived_seal, head.archived_row
         # Without this check, the next honest seal would lend its signature to a rewritten chain.
         seal.vouches = is_intact(head) and is_signed(head)
+        seal.accepted = " ".join(sorted({*accepted_by(head), *accept}))
     if marks:
         seal.last_row = MARK.unpack(marks[-MARK.size :])[0]
     if archived:
@@ -49,12 +56,16 @@ def is_signed(seal: Seal, *, fallbacks: bool = True) -> bool:
     return any(hmac.compare_digest(given, _signature(statement, key).encode()) for key in keys)
 
 
+def accepted_by(head: Seal | None) -> list[str]:
+    return head.accepted.split() if head and head.accepted and is_signed(head) else []
+
+
 def _statement(seal: Seal) -> str:
     at = seal.at.astimezone(UTC).isoformat(timespec="milliseconds")
     return (
         f"{seal.number} {at} {seal.last_row} {sha256(seal.marks).hexdigest()} {seal.previous} "
-        f"{seal.vouches:d} {seal.archived_seal} {seal.archived_row}"
-    )
+        f"{seal.vouches:d} {seal.archived_seal} {seal.archived_row} {seal.accepted}"
+    ).rstrip()
 
 
 def _signature(statement: str, secret: str) -> str:

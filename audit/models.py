@@ -59,6 +59,8 @@ class Seal(models.Model):
     # The last seal and row that retention has archived. Only these may be deleted.
     archived_seal = models.BigIntegerField()
     archived_row = models.BigIntegerField()
+    # Checkpoints that the operator has accepted in place of a key that is gone, between spaces.
+    accepted = models.TextField(blank=True, default="")
     signature = models.CharField(max_length=64)
     digest = models.CharField(max_length=64)
 

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from django.conf import settings
-from django.db import connection, transaction
+from django.db import transaction
 from django.utils import timezone
 
 from audit.archives import write_archive
@@ -14,7 +14,7 @@ from audit.chain import next_seal
 from audit.chapters import forget_chapters
 from audit.log import Author, Event, append
 from audit.models import AuditLog, Seal
-from audit.sealing import announce, latest_seal
+from audit.sealing import announce, latest_seal, lock_latest_seal
 from audit.verification import Batch, BrokenLog, Walk, stored_batches, stored_seals
 
 # What one transaction removes, during which SQLite's writers wait.
@@ -63,11 +63,7 @@ def _expired(head: Seal, cutoff: datetime, walk: Walk) -> Iterator[Batch]:
 
 def _remove(last: Seal, rows: int, path: Path, *, archived_before: int) -> bool:
     with transaction.atomic():
-        if connection.vendor == "postgresql":
-            # Sealers wait for this; calls do not.
-            with connection.cursor() as cursor:
-                cursor.execute("LOCK audit_seal IN EXCLUSIVE MODE")
-        head = latest_seal()
+        head = lock_latest_seal()
         if not head or head.archived_seal != archived_before:
             return False
         permit = next_seal(head, archived=last)

@@ -4,7 +4,7 @@ import logging
 from contextlib import suppress
 from itertools import islice
 
-from django.db import IntegrityError, transaction
+from django.db import IntegrityError, connection, transaction
 from django.utils import timezone
 
 from audit.chain import is_signed, marks_of, next_seal
@@ -20,6 +20,14 @@ logger = logging.getLogger(__name__)
 
 def latest_seal() -> Seal | None:
     return Seal.objects.order_by("number").last()
+
+
+def lock_latest_seal() -> Seal | None:
+    """It stays the latest until the transaction ends. Sealers wait for that; calls do not."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("LOCK audit_seal IN EXCLUSIVE MODE")
+    return latest_seal()
 
 
 def seal_lag() -> float:

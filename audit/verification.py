@@ -5,10 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 
-from audit.chain import MARK, is_intact, is_signed, marks_of
+from django.db import transaction
+
+from audit.chain import MARK, accepted_by, is_intact, is_signed, marks_of, next_seal
+from audit.log import Author, Event, append
 from audit.models import AuditLog, Seal
 from audit.rows import Line, read_lines
-from audit.sealing import ROWS_PER_SEAL, latest_seal
+from audit.sealing import ROWS_PER_SEAL, announce, latest_seal, lock_latest_seal
 from config.errors import GatewayError, InvalidParams
 
 # A seal, and the rows that are now found in its span of ids.
@@ -42,6 +45,9 @@ class Walk:
     # The start of a run of seals for which no key or checkpoint has spoken yet.
     unproven: Seal | None = None
 
+    def __post_init__(self) -> None:
+        self._accepted = accepted_by(self.head)
+
     def check(self, seal: Seal, lines: list[Line]) -> None:
         self.check_link(seal)
         if (found := marks_of(lines)) != (sealed := bytes(seal.marks)):
@@ -65,7 +71,8 @@ class Walk:
             )
         if not seal.vouches:
             self.require_proof()
-        self.unproven = None if kept or is_signed(seal) else self.unproven or seal
+        is_proven = kept or seal.checkpoint in self._accepted or is_signed(seal)
+        self.unproven = None if is_proven else self.unproven or seal
         self.first, self.last = self.first or seal, seal
 
     def require_proof(self) -> None:
@@ -74,7 +81,7 @@ class Walk:
                 f"Seals {self.unproven.number} to {self.last.number} (up to row "
                 f"{self.last.last_row}) are not signed with SECRET_KEY or a fallback. They are "
                 "forged, or their key was dropped too soon: put it in SECRET_KEY_FALLBACKS, or "
-                f"give the checkpoint of seal {self.last.number} that you kept."
+                f"give the checkpoint of seal {self.last.number} that you kept to `audit accept`."
             )
 
 
@@ -95,6 +102,18 @@ def verify(
             now = latest_seal()
             if not (head and now and now.archived_seal > head.archived_seal):
                 raise
+
+
+def accept(checkpoints: Iterable[str]) -> Seal:
+    """If the log verifies against these, let them stand from now on for the key that made them."""
+    given = [text.strip() for text in checkpoints]
+    verify(given)
+    with transaction.atomic():
+        new = next_seal(lock_latest_seal(), accept=given)
+        new.save(force_insert=True)
+        append(Event(Author("command"), "accept", meta={"checkpoints": given}))
+    announce(new)
+    return new
 
 
 def stored_batches(head: Seal) -> Iterator[Batch]:

@@ -49,6 +49,7 @@ def made_up_rows(count: int) -> Any:
         start = draw.randrange(RECORDS - size)
         ids = records[start : start + size]
         ids += ["often"] * (n % 100 == 0) + ["always"] * (n % 10 == 0) + ["once"] * (n == 9)
+        ids += ["formerly"] * (n < count // 25)
         action, outcome = ("deny", "denied") if n % 50 == 1 else ("call", "ok")
         if n % 2000 == 3:
             action, outcome = "missing_identity_map", "denied"
@@ -151,6 +152,7 @@ def searches() -> None:
         "record, in no row": {"record": "never"},
         "record, in 1% of rows": {"record": "often"},
         "record, in 10% of rows": {"record": "always"},
+        "record, once common": {"record": "formerly"},
         "person and record": {"user": "user0", "record": "often"},
         "person and outcome": {"user": "user7", "outcome": "denied"},
         "tool and old day": {"tool": "gongdan.tool3", "until": long_ago},
@@ -186,6 +188,19 @@ def appends() -> None:
     print(f"\nAppending a row: {guarded_cost:.0f} µs of CPU; {bare_cost:.0f} µs without guards.")
 
 
+def sealing_job() -> None:
+    """The job's usual turn: the few rows of the last seconds, at the end of a long log."""
+    from audit.log import Author, Event, append
+    from audit.sealing import seal
+
+    for count in (0, 10):
+        cpu = 0.0
+        for _ in range(200):
+            append(*[Event(Author("mcp"), "call")] * count)
+            cpu += timed(seal)[1]
+        print(f"A turn of the sealing job with {count} new rows: {cpu / 200 * 1000:.1f} ms of CPU.")
+
+
 def sizes(count: int) -> None:
     with connection.cursor() as cursor:
         for table in ("audit_auditlog", "audit_seal", "audit_posting", "audit_chapter"):
@@ -214,6 +229,7 @@ def main() -> None:
         if not options.sqlite:
             sizes(options.rows)
         appends()
+        sealing_job()
 
 
 if __name__ == "__main__":

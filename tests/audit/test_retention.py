@@ -10,7 +10,7 @@ from audit.export import stream
 from audit.models import AuditLog, Seal
 from audit.retention import apply_retention
 from audit.sealing import latest_seal, seal
-from audit.verification import BrokenLog, verify
+from audit.verification import BrokenLog, accept, verify
 from config.errors import InvalidParams
 from tests.audit.entries import days_ago, write_sealed
 from tests.flushing import unprotected_log
@@ -116,6 +116,21 @@ def test_seals_of_a_dropped_key_are_archived_only_if_vouched_for(old, archives, 
     settings.SECRET_KEY_FALLBACKS = []
     assert apply_retention() == 6
     assert verify(archives=archives).rows == 8
+
+
+def test_accepted_checkpoint_stands_for_a_lost_key_through_later_rotations(old, archives, settings):
+    kept = latest_seal().checkpoint
+    settings.SECRET_KEY = "second"
+    write_sealed(1)
+    with pytest.raises(BrokenLog, match="differs from its checkpoint"):
+        accept([f"4:{'0' * 64}"])
+    accept([kept])
+    settings.SECRET_KEY, settings.SECRET_KEY_FALLBACKS = "third", ["second"]
+    seal()
+    settings.SECRET_KEY_FALLBACKS = []
+    assert verify().rows == 10
+    assert apply_retention() == 6
+    assert verify(archives=archives).rows == 10
 
 
 def test_changed_or_torn_archive_is_found(old, archives):

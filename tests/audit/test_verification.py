@@ -145,6 +145,17 @@ def test_later_honest_seals_do_not_launder_a_rewritten_one(settings, caplog):
     assert "Audit seal 2 is not signed" in caplog.text
 
 
+def test_forger_cannot_accept_their_own_checkpoint(settings):
+    ids = write_sealed(2, 2)
+    rewrite_newest_seal(settings, ids[3])
+    key, settings.SECRET_KEY = settings.SECRET_KEY, "a guess"
+    next_seal(latest_seal(), accept=[latest_seal().checkpoint]).save()
+    settings.SECRET_KEY = key
+    write_sealed(1)
+    assert latest_seal().accepted == ""
+    broken("Seals 2 to 3 .* not signed")
+
+
 def test_old_key_can_be_dropped_once_the_new_one_has_sealed_even_an_idle_log(settings):
     ids = write_sealed(2, 2)
     settings.SECRET_KEY, settings.SECRET_KEY_FALLBACKS = "new", [settings.SECRET_KEY]

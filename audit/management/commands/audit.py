@@ -18,7 +18,7 @@ from audit.horizon import newest_id, settled_id
 from audit.retention import apply_retention
 from audit.sealing import latest_seal, seal
 from audit.search import search
-from audit.verification import BrokenLog, verify
+from audit.verification import BrokenLog, accept, verify
 
 PROGRESS_SECONDS = 2
 
@@ -63,6 +63,11 @@ class Command(BaseCommand):
         )
         verifying.add_argument("--archives", type=Path, metavar="DIR", help="Check these too.")
 
+        accepting = steps.add_parser(
+            "accept", help="Trust kept checkpoints in place of a lost key."
+        )
+        accepting.add_argument("checkpoint", nargs="+")
+
         exporting = steps.add_parser("export", help="Write rows to standard output, oldest first.")
         exporting.add_argument("--format", choices=list(CONTENT_TYPES), default="jsonl")
         exporting.add_argument("--from", "--since", dest="since", type=moment, metavar="TIME")
@@ -96,6 +101,9 @@ class Command(BaseCommand):
             self.stdout.write(head.checkpoint)
         else:
             self.note("The log is empty.")
+
+    def accept(self, *, checkpoint: list[str], **_: Any) -> None:
+        self.stdout.write(accept(checkpoint).checkpoint)
 
     def archive(self, **_: Any) -> None:
         if not settings.AUDIT_RETENTION_DAYS:
