@@ -70,7 +70,7 @@ def guarded_change(
     change, journal = Change(author, preview), Journal()
     reset = _running.set(change)
     try:
-        with _as_gateway_errors(), transaction.atomic():
+        with as_gateway_errors(), transaction.atomic():
             if not Revision.objects.update(journaling=True):
                 raise Unavailable(reason="no revision: run migrate")
             guard = Guard(author.user_id)
@@ -99,7 +99,7 @@ def guarded_change(
 
 
 @contextmanager
-def _as_gateway_errors() -> Iterator[None]:
+def as_gateway_errors() -> Iterator[None]:
     try:
         yield
     except ValidationError as error:

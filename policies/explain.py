@@ -242,7 +242,7 @@ def _scope(policy: Policy, tool: Tool, entry: IdentityMap | None, roles: Collect
 def _differing(alternatives: tuple[Alternative, ...], entry: IdentityMap) -> list[str]:
     terms = (term for option in alternatives for term in option.terms)
     unmet = (term for term in terms if not Alternative("", (term,)).select([entry.owners]))
-    return list(dict.fromkeys(term.attribute for term in unmet))
+    return sorted({term.attribute for term in unmet})
 
 
 def _unlinked(policy: Policy, entry: IdentityMap, attributes: list[str]) -> Iterator[str]:

@@ -64,7 +64,7 @@ def _kit(policy: Policy) -> Kit:
     for key, tool in registry().tools.items():
         if is_granted(decision := policy.decide_tool(key)):
             limits = [grant.constraints for grant in decision.grants]
-            tools[key] = frozenset(() if None in limits else map(_canonical, limits))
+            tools[key] = frozenset(() if None in limits else map(canonical, limits))
             if tool.shape.entity:
                 tools_on[tool.system, tool.shape.entity.name].append(tool)
             restricted = policy.projection(tool).restrictions
@@ -72,7 +72,7 @@ def _kit(policy: Policy) -> Kit:
     return Kit(policy.roles, tools, dict(tools_on), fields)
 
 
-def _canonical(value: Any) -> bytes:
+def canonical(value: Any) -> bytes:
     return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
 
 
@@ -94,7 +94,7 @@ class ScopeCompiler:
     def variables(self, rule: ScopeRule) -> list[str]:
         """The attributes of its holder that a scope uses."""
         if rule.id not in self._read:
-            text = _canonical(rule.scope)
+            text = canonical(rule.scope)
             used = (name for name in (*SELF, *USER_VARIABLES) if name.encode() in text)
             names = ["id" if name in SELF else name.removeprefix("$user.") for name in used]
             self._read[rule.id] = (text, names)
