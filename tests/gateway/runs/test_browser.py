@@ -1,0 +1,34 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser import chromium, page, pick_user  # noqa: F401
+from tests.gateway.runs.actions import IN_PROGRESS
+
+
+@pytest.fixture
+def demo_url(chromium, installation):  # noqa: F811
+    return installation.start("demo").url
+
+
+def test_a_person_plans_approves_and_follows_a_run_in_the_panel(page, demo_url):  # noqa: F811
+    pick_user(page, demo_url, "tech1")
+    request, card = page.get_by_label("What should be done?"), page.locator("#copilot-run")
+
+    request.fill(f"don't close {IN_PROGRESS}")
+    request.press("Enter")
+    expect(card).to_contain_text("Blocked")
+
+    request.fill(f"close {IN_PROGRESS}")
+    request.press("Enter")
+    expect(card.locator("ol > li")).to_have_count(2)
+    card.get_by_role("button", name="Approve and run").click()
+    expect(card.locator("ol > li.ok")).to_have_count(2, timeout=20_000)
+    assert page.url == f"{demo_url}/"
+
+    page.set_viewport_size({"width": 375, "height": 700})
+    request.fill("show my closed tickets")
+    request.press("Enter")
+    page.wait_for_url("**/runs/*/")
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+    page.locator("main").get_by_role("link", name=IN_PROGRESS).click()
+    expect(page.locator("#in-ticket_id")).to_have_value(IN_PROGRESS)
