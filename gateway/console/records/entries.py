@@ -27,6 +27,8 @@ from policies.models.rules import mapped_entities
 
 Entries = QuerySet[IdentityMap]
 
+COLUMNS = ("customer_id", "sales_user_id", "operation_user_id", "owner_user_id", "region")
+
 
 class KindFilter(admin.SimpleListFilter):
     title = _("kind of record")
@@ -91,7 +93,7 @@ class IdentityMapAdmin(ConsoleAdmin):
         "Who owns each upstream record. The sync keeps it true, and what you write is pinned: "
         "it beats the upstream."
     )
-    list_display = ("record", *map(_column, LABELS), "viewers")
+    list_display = ("record", *map(_column, COLUMNS), "viewers")
     list_filter = (KindFilter, OwnerFilter, PinFilter)
     search_fields = ("alias",)
     search_help_text = _("A record's whole id or number")
@@ -141,10 +143,10 @@ class IdentityMapAdmin(ConsoleAdmin):
         kind = f"{entry.source_system}/{entry.entity_type}"
         return format_html("{}<small>{}</small>", entry.alias or entry.source_entity_id, kind)
 
-    @admin.display(description="")
+    @admin.display(description=_("seen by"))
     def viewers(self, entry: IdentityMap) -> str:
         url = reverse("admin:who", query={"entry": entry.pk})
-        return format_html('<a href="{}" class="nowrap">{}</a>', url, _("Who can see it?"))
+        return format_html('<a href="{}">{}</a>', url, _("Who?"))
 
     @admin.action(description=_("Hand over to somebody"))
     def hand_over(self, request: HttpRequest, entries: Entries) -> HttpResponse:
