@@ -13,10 +13,11 @@ from django.utils.translation import gettext_lazy as _
 
 from accounts.roles import SUPER_ADMIN
 from gateway.console.model_admin import ConsoleAdmin, ConsoleForm
-from gateway.console.widgets import TargetForm, badges, label_of, target_label
+from gateway.console.widgets import TargetForm, badge, badges, label_of, target_label
 from policies.fields import declared_paths
 from policies.models import FieldPolicy
 from policies.models.rules import covering_names
+from policies.sentences import TREATMENTS
 from tools.registry import registry
 
 
@@ -70,7 +71,7 @@ class FieldPolicyAdmin(ConsoleAdmin):
     introduction = _(
         "A policy applies to everyone but the roles that still see the field. The strictest wins."
     )
-    list_display = ("field_path", "kind", "policy", "still_seen_by")
+    list_display = ("field_path", "kind", "treatment", "still_seen_by")
     list_filter = ("policy",)
     search_fields = ("field_path", "source_system", "entity_type")
     fields = ("target", "declared", "pattern", "policy", "roles")
@@ -82,6 +83,10 @@ class FieldPolicyAdmin(ConsoleAdmin):
     @admin.display(description=_("kind of record"), ordering="source_system")
     def kind(self, rule: FieldPolicy) -> str:
         return target_label(rule.source_system, rule.entity_type)
+
+    @admin.display(description=_("policy"), ordering="policy")
+    def treatment(self, rule: FieldPolicy) -> str:
+        return badge(TREATMENTS.get(rule.policy, rule.policy), "warn")
 
     @admin.display(description=_("still seen by"))
     def still_seen_by(self, rule: FieldPolicy) -> str:
