@@ -34,6 +34,8 @@ class Evidence:
     announced: set[str] = field(default_factory=set)
     # When the database was surely down: from its exit until it was started again.
     down: tuple[float, float] = (0, 0)
+    # When it took connections again, after its own recovery.
+    ready_at: float = 0
     hung: tuple[float, float] = (0, 0)
     revoked_at: float = 0
     ended_at: float = 0
@@ -104,7 +106,7 @@ def a_hang_is_contained(seen: Evidence) -> Finding:
 
 
 def service_comes_back(seen: Evidence) -> Finding:
-    restarted = seen.down[1]
+    restarted = seen.ready_at
     answered = [call for call in seen.calls if call.status == 200 and call.ended > restarted]
     slowest = max(
         min((c.ended - restarted for c in answered if c.replica == replica), default=float("inf"))
@@ -116,7 +118,7 @@ def service_comes_back(seen: Evidence) -> Finding:
     return Finding(
         "Service came back by itself",
         slowest <= RECOVERY_SECONDS and is_whole and HUNG in {c.tool for c in last} and not failing,
-        f"both replicas answered {slowest:.1f} s after the database was started; "
+        f"both replicas answered {slowest:.1f} s after the database did; "
         f"{seen.workers_after} of {seen.workers_before} workers; "
         f"{failing} of the last {len(last):,} calls failed",
     )

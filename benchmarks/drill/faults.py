@@ -57,6 +57,7 @@ def run_drill(folder: Path) -> list[Finding]:
             postgres.stop(crash=True)
             seen.down = (time.monotonic(), at(RESTART, "PostgreSQL is started"))
             postgres.start()
+            seen.ready_at = time.monotonic()
             at(REVOKE, "a grant is revoked")
             _revoke(postgres, first, admin)
             seen.revoked_at = time.monotonic()
@@ -116,6 +117,9 @@ def _examine_log(postgres: Postgres, gateway: Installation, seen: Evidence) -> N
     while not seen.seals_resumed and time.monotonic() < ends:
         time.sleep(0.5)
         seen.seals_resumed = _column(postgres, unsealed) == [0]
+    size = """SELECT sum(pg_total_relation_size(relid)) / (SELECT count(*) FROM audit_auditlog)
+        FROM pg_stat_user_tables WHERE starts_with(relname, 'audit_')"""
+    print(f"An audit row takes {_column(postgres, size)[0]:.0f} bytes, with indexes and seals.")
     seen.log_verifies = _verifies(gateway)
     with postgres.connect(DATABASE) as connection:
         # As a superuser could, with the triggers off.

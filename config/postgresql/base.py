@@ -1,3 +1,4 @@
+import time
 from typing import Any, ClassVar, Self
 
 import psycopg
@@ -9,7 +10,7 @@ from psycopg_pool import ConnectionPool, PoolTimeout
 
 # For the short statements of a call, which borrow straight from the pool.
 CALL_STATEMENT_SECONDS = 5.0
-WAIT_WHILE_DOWN_SECONDS = 1.0
+TURN_SECONDS = 0.5
 
 
 class Connection(psycopg.Connection[Any]):
@@ -52,11 +53,15 @@ class Connection(psycopg.Connection[Any]):
 
 class Pool(ConnectionPool[Connection]):
     def getconn(self, timeout: float | None = None) -> Connection:
+        """Waits in short turns, so as to give up early if the server refuses connections."""
+        ends = time.monotonic() + (timeout or self.timeout)
         while True:
             try:
-                lent = super().getconn(WAIT_WHILE_DOWN_SECONDS if Connection.refusal else timeout)
-            except PoolTimeout as error:
-                raise PoolTimeout(Connection.refusal or str(error)) from None
+                lent = super().getconn(TURN_SECONDS)
+            except PoolTimeout:
+                if Connection.refusal or time.monotonic() >= ends:
+                    raise PoolTimeout(Connection.refusal or "no connection came in time") from None
+                continue
             if not lent.was_hung_up():
                 lent.patience = CALL_STATEMENT_SECONDS
                 return lent

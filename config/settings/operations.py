@@ -1,8 +1,11 @@
 """Where the gateway keeps its data and keys, its address, its log and its metrics."""
 
+from zoneinfo import ZoneInfo
+
 from django.core.exceptions import ImproperlyConfigured
 
 from config.logs import OWN_PACKAGES
+from config.settings.core import TIME_ZONE
 from config.settings.environment import (
     address_settings,
     data_folder,
@@ -13,6 +16,11 @@ from config.settings.environment import (
 )
 
 DATA_DIR = data_folder()
+
+try:
+    ZoneInfo(TIME_ZONE)
+except (LookupError, ValueError, OSError):
+    raise ImproperlyConfigured("TIME_ZONE must be a name such as Asia/Shanghai.") from None
 
 SECRET_KEY_IS_GENERATED = not text("SECRET_KEY")
 SECRET_KEY = text("SECRET_KEY") or generated_key(DATA_DIR)

@@ -27,6 +27,7 @@ GOOD = Evidence(
     audited={"granted", "write", "back", "last", "extra"},
     announced={"write"},
     down=(12, 18),
+    ready_at=18.5,
     hung=(3, 30),
     revoked_at=26,
     ended_at=40,
