@@ -87,12 +87,12 @@ class Server(MPServer):
 
     def startup(self, *arguments: Any) -> None:
         WorkerProcess._spawn_method = "fork" if sys.platform == "linux" else "spawn"
-        super().startup(*arguments)
+        super().startup(*arguments)  # type: ignore[no-untyped-call]
         WorkerProcess._spawn_method = "spawn"
         try:
             self.after_workers()
         except BaseException:
-            self._stop_workers()
+            self._stop_workers()  # type: ignore[no-untyped-call]
             raise
 
 

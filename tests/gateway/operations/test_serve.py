@@ -147,3 +147,11 @@ def test_ctrl_c_which_reaches_every_process_stops_the_server(seeded):
     for process in [server.process, *listeners(server)]:
         process.send_signal(signal.SIGINT)
     assert server.process.wait(30) == 0
+
+
+def test_the_demo_syncs_against_its_stand_ins_when_asked(installation):
+    port = free_port()
+    server = installation.start("demo", METRICS_PORT=str(port))
+    server.metrics_url = f"http://127.0.0.1:{port}/metrics"
+    installation.script("from policies.sync import request_sync; request_sync('xiaoshou')")
+    eventually(lambda: metric(server, "gateway_sync_age_seconds", system="xiaoshou") < 60)
