@@ -18,8 +18,10 @@ from django.views.decorators.http import require_safe
 from accounts.models import User
 from accounts.roles import SUPER_ADMIN
 from audit import export
+from audit.log import Event, append
 from audit.models import AuditLog, Outcome
 from audit.search import ACTIONS, search
+from gateway.console.guarded import author_of
 from gateway.console.model_admin import ConsoleAdmin
 from gateway.console.pages import page
 from gateway.console.widgets import MomentInput, tool_choices
@@ -103,6 +105,7 @@ class AuditLogAdmin(ConsoleAdmin):
         form = FilterForm(request.GET)
         if not form.is_valid():
             return self.changelist_view(request)
+        append(Event(author_of(request), "export", request={"model": "auditlog", "format": format}))
         return StreamingHttpResponse(
             export.stream(form.rows(), format, newest_first=True),
             content_type=export.CONTENT_TYPES[format],

@@ -9,6 +9,7 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.contrib.messages.storage import default_storage
+from django.core.exceptions import BadRequest
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.translation import gettext as _
@@ -58,6 +59,8 @@ def author_of(request: HttpRequest) -> Author:
 def guarded(view: View) -> View:
     @wraps(view)
     def respond(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        if "%00" in request.get_full_path():
+            raise BadRequest("PostgreSQL cannot look up a NUL.")
         name = request.resolver_match and request.resolver_match.url_name
         if request.method in ("GET", "HEAD") or (name or "").endswith(_LEFT_ALONE):
             return view(request, *args, **kwargs)

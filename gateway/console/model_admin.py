@@ -101,10 +101,9 @@ class ConsoleAdmin(ConsoleFields, admin.ModelAdmin):  # type: ignore[type-arg]
         offered = [getattr(kind, "parameter_name", None) for kind in filters]
         return lookup in (*self.linked_lookups, *offered) or lookup.split("__")[0] in plain
 
-    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> Any:
-        return super().get_search_results(request, queryset, search_term.replace("\0", ""))
-
     def response_action(self, request: HttpRequest, queryset: Any) -> Any:
+        for selected in request.POST.getlist(helpers.ACTION_CHECKBOX_NAME):
+            self.opts.pk.to_python(forms.CharField().clean(selected))
         if request.POST.get("select_across", "0") != "0" and bounded_count(queryset) > MOST_ROWS:
             text = _("An action takes at most %d rows. Narrow the list first.") % MOST_ROWS
             messages.error(request, text)

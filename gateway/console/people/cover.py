@@ -5,50 +5,50 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from accounts.models import User
+from accounts.models import RoleAssignment, User
 from policies.models import DataScope, ToolPermission
-from policies.policy import Policy, Profile
+from policies.policy import Grant, Policy, Profile, ScopeRule
 from policies.rulebook import Rulebook
 from policies.scopes import SELF
 
 
 def lend_access(away: QuerySet[User], substitute: User, until: datetime) -> tuple[int, int]:
-    """Returns how many tools and scopes were lent. Nothing lent outlasts the lender's own."""
-    rulebook = Rulebook()
-    own = rulebook.policy(str(substitute.pk))
-    tools = scopes = 0
-    for lender in rulebook.policies(away.exclude(pk=substitute.pk)):
-        role_ends = dict(
-            User.objects.filter(pk=lender.user.id).values_list(
-                "role_assignments__role", "role_assignments__expires_at"
-            )
-        )
+    """Returns how many tools and scopes were lent."""
+    lenders = list(Rulebook().policies(away.exclude(pk=substitute.pk)))
+    tools = sum(_lend_tools(lender, substitute, until) for lender in lenders)
+    return tools, sum(_lend_scopes(lender, substitute, until) for lender in lenders)
 
-        def end_of(rule: Any, role_ends: dict[Any, Any] = role_ends) -> datetime:
-            return min(filter(None, (until, rule.expires_at, role_ends.get(rule.role_id))))
 
-        for tool in lender.tools:
-            grants = lender.decide_tool(tool.key).grants
-            grant = min(grants, key=lambda one: one.constraints is not None)
-            if _lacks(own, tool.key, end_of(grant)):
-                lent = {
-                    "constraints": grant.constraints,
-                    "expires_at": end_of(grant),
-                    "allow": True,
-                }
-                ToolPermission.objects.update_or_create(lent, user=substitute, tool_id=tool.key)
-                tools += 1
-        for rule in lender.scopes:
-            if scope := _as_written_for(lender.user, rule.scope):
-                DataScope.objects.get_or_create(
-                    user=substitute,
-                    source_system=rule.source_system,
-                    entity_type=rule.entity_type,
-                    scope=scope,
-                    expires_at=end_of(rule),
-                )
-                scopes += 1
-    return tools, scopes
+def _lend_tools(lender: Policy, substitute: User, until: datetime) -> int:
+    own, count = Rulebook().policy(str(substitute.pk)), 0
+    for tool in lender.tools:
+        grant = min(lender.decide_tool(tool.key).grants, key=lambda g: g.constraints is not None)
+        ends = _end_of_loan(lender, grant, until)
+        if _lacks(own, tool.key, ends):
+            lent = {"allow": True, "constraints": grant.constraints, "expires_at": ends}
+            ToolPermission.objects.update_or_create(lent, user=substitute, tool_id=tool.key)
+            count += 1
+    return count
+
+
+def _lend_scopes(lender: Policy, substitute: User, until: datetime) -> int:
+    count = 0
+    for rule in lender.scopes:
+        if scope := _as_written_for(lender.user, rule.scope):
+            count += DataScope.objects.get_or_create(
+                user=substitute,
+                source_system=rule.source_system,
+                entity_type=rule.entity_type,
+                scope=scope,
+                expires_at=_end_of_loan(lender, rule, until),
+            )[1]
+    return count
+
+
+def _end_of_loan(lender: Policy, rule: Grant | ScopeRule, until: datetime) -> datetime:
+    """Nothing lent outlasts the lender's rule, or the role that it comes with."""
+    held = RoleAssignment.objects.filter(user=lender.user.id, role=rule.role_id)
+    return min(filter(None, (until, rule.expires_at, *held.values_list("expires_at", flat=True))))
 
 
 def _lacks(policy: Policy, tool: str, until: datetime) -> bool:

@@ -128,7 +128,7 @@ class IdentityMapAdmin(ConsoleAdmin):
     def get_search_results(
         self, request: HttpRequest, queryset: Entries, search_term: str
     ) -> tuple[Entries, bool]:
-        if not (term := search_term.replace("\0", "").strip()):
+        if not (term := search_term.strip()):
             return queryset, False
         found = records_named(term)
         for kind in mapped_entities() if viewer(request).is_superuser else ():

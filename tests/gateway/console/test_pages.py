@@ -77,6 +77,10 @@ def test_bad_addresses_get_an_answer_and_never_a_crash(pa, bad):
     for path, names in asked.items():
         for name in names:
             assert pa.get(path, {name: bad}, follow=True).status_code in (200, 400), (path, name)
+    for model in (User, Role, IdentityMap):
+        assert pa.get(url(model, "change", bad), follow=True).status_code in (200, 400)
+        chosen = {"action": "delete_selected", "_selected_action": bad}
+        assert pa.post(url(model), chosen, follow=True).status_code == 200
 
 
 def test_explorer_filters_pages_and_exports_the_same_rows(pa):
