@@ -130,7 +130,7 @@ class ConsoleAdmin(ConsoleFields, admin.ModelAdmin):  # type: ignore[type-arg]
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         # Only counts of what goes with them: a person's runs are theirs alone to read.
-        collector = NestedObjects(using=DEFAULT_DB_ALIAS, origin=objs)
+        collector: Any = NestedObjects(using=DEFAULT_DB_ALIAS, origin=objs)
         collector.collect(objs)
         counts = {
             model._meta.verbose_name_plural: len(rows)
@@ -150,7 +150,7 @@ class ConsoleAdmin(ConsoleFields, admin.ModelAdmin):  # type: ignore[type-arg]
         return redirect(f"{reverse('admin:audit_auditlog_changelist')}?{query}")
 
     # The audit log is the history. Django's own would be a second one, and unsealed.
-    def log_addition(self, *args: Any) -> Any:
+    def log_addition(self, *args: Any, **kwargs: Any) -> Any:
         pass
 
     log_change = log_deletions = log_addition

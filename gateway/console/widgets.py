@@ -1,6 +1,6 @@
 """Form fields and bits of markup that several pages share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime, time
 from typing import Any
 
@@ -45,7 +45,7 @@ class PersonSelect(AutocompleteSelect):
     def __init__(self) -> None:
         super().__init__(RoleAssignment._meta.get_field("user"), admin.site)
 
-    def optgroups(self, name: str, value: list[str], attr: Any = None) -> Any:
+    def optgroups(self, name: str, value: Sequence[str], attr: Any = None) -> Any:
         return super().optgroups(name, _ids_among(value), attr)
 
 
@@ -53,7 +53,7 @@ class PeopleSelect(PersonSelect, AutocompleteSelectMultiple):
     pass
 
 
-def _ids_among(values: list[str]) -> list[str]:
+def _ids_among(values: Sequence[str]) -> list[str]:
     # Django's widget queries with whatever was sent, which fails on text that is no UUID.
     try:
         return [str(User._meta.pk.to_python(value)) for value in values if value]
@@ -71,7 +71,7 @@ class PersonField(forms.ModelChoiceField):  # type: ignore[type-arg]
         return label_of(obj)
 
 
-class PeopleField(PersonField, forms.ModelMultipleChoiceField):  # type: ignore[type-arg,misc]
+class PeopleField(PersonField, forms.ModelMultipleChoiceField):  # type: ignore[type-arg]
     widget = PeopleSelect
 
 

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from typing import Any
+from uuid import UUID
 
 from django.db.models import QuerySet
 
@@ -47,7 +48,7 @@ def _lend_scopes(lender: Policy, substitute: User, until: datetime) -> int:
 
 def _end_of_loan(lender: Policy, rule: Grant | ScopeRule, until: datetime) -> datetime:
     """Nothing lent outlasts the lender's rule, or the role that it comes with."""
-    held = RoleAssignment.objects.filter(user=lender.user.id, role=rule.role_id)
+    held = RoleAssignment.objects.filter(user=UUID(lender.user.id), role=rule.role_id)
     return min(filter(None, (until, rule.expires_at, *held.values_list("expires_at", flat=True))))
 
 

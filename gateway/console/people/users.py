@@ -60,7 +60,7 @@ class UserForm(ConsoleForm):
             "leave it as it is to keep it."
         )
 
-    def clean_customer_id(self) -> str:
+    def clean_customer_id(self) -> Any:
         return meant_code(self.cleaned_data["customer_id"], self.instance.customer_id)
 
     def clean(self) -> dict[str, Any] | None:

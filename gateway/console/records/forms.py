@@ -46,7 +46,7 @@ class EntryForm(TargetForm, ConsoleForm):
             # Django shows help text unescaped.
             self.fields[field].help_text = escape(gettext("The upstream says: %s") % stated)
 
-    def clean_customer_id(self) -> str:
+    def clean_customer_id(self) -> Any:
         entry = self.instance
         return meant_code(
             self.cleaned_data["customer_id"], entry.customer_id, entry.stated_customer

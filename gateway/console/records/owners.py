@@ -58,7 +58,7 @@ class OwnerNames:
     def _shown(self, attribute: str, value: str) -> str:
         user = self._users.get(value)
         if attribute == "customer_id":
-            return shown_code(value, self._roles)
+            return str(shown_code(value, self._roles))
         if attribute == "department_id":
             is_named = value.startswith(DEPARTMENT_PREFIX)
             return (

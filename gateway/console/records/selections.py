@@ -50,6 +50,6 @@ def disagreeing(entries: QuerySet[IdentityMap]) -> QuerySet[IdentityMap]:
             theirs = LinkedAccount.objects.filter(user=OuterRef(attribute)).alias(
                 token=Concat("system", Value(":"), "account_id")
             )
-            differs &= ~Exists(theirs.filter(token=OuterRef(stated)))
+            differs &= ~Q(Exists(theirs.filter(token=OuterRef(stated))))
         any_pin |= differs
     return pinned(entries).filter(any_pin)

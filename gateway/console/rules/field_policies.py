@@ -23,7 +23,7 @@ from tools.registry import registry
 
 def declared_fields() -> dict[tuple[str, str], list[str]]:
     """For each system and entity, its own fields and those of its child rows."""
-    found = defaultdict(set)
+    found: dict[tuple[str, str], set[str]] = defaultdict(set)
     for system, entity, rows in registry().record_types():
         for name in sorted(covering_names(entity, rows)):
             found[system, name].update(".".join(path) for path in declared_paths(rows))

@@ -63,7 +63,7 @@ class MatrixForm(KeptForm, forms.Form):
     def save(self) -> int:
         changed = [cell for cell in self.cells if cell.wanted not in ("", cell.state)]
         for cell in changed:
-            key = {"role": cell.role, "tool_id": cell.tool}
+            key: dict[str, Any] = {"role": cell.role, "tool_id": cell.tool}
             if cell.wanted == "none":
                 ToolPermission.objects.filter(**key).delete()
             else:

@@ -97,7 +97,7 @@ class ScopeForm(TargetForm, ConsoleForm):
         for name in PEOPLE_LABELS:
             themselves = [SELF[0]] if data.get(f"{name}_self") else []
             values[name] = themselves + [str(person.pk) for person in data.get(name, ())]
-        scope = {name: v if len(v) > 1 else v[0] for name, v in values.items() if v}
+        scope: dict[str, Any] = {name: v if len(v) > 1 else v[0] for name, v in values.items() if v}
         if not scope:
             raise ValidationError(gettext("Give at least one attribute a value."))
         scope = meant_scope(scope, self.stored)

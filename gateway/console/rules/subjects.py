@@ -11,7 +11,7 @@ from gateway.console.model_admin import ConsoleAdmin
 from gateway.console.widgets import expiry, label_of
 from policies.models.rules import SubjectRule
 
-SUBJECT = (
+SUBJECT: Any = (
     _("For whom"),
     {"fields": ("role", "user", "expires_at"), "description": _("Choose a role or a user.")},
 )

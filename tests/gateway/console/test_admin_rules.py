@@ -6,6 +6,7 @@ import pytest
 from django.apps import apps
 from django.contrib import admin
 from django.contrib.admin.models import LogEntry
+from django.core.files.uploadedfile import SimpleUploadedFile
 
 from accounts.models import LinkedAccount, Role, RoleAssignment, Token, User
 from accounts.tokens import issue_token
@@ -109,6 +110,32 @@ def test_permission_admin_cannot_delete_what_binds_them(model, way):
 
     assert_refused(lambda: delete_as("pa"))
     assert_allowed(lambda: delete_as("sa"))
+
+
+IMPORTS = {
+    User: "username,department_id\n{},finance\n",
+    IdentityMap: "source_system,entity_type,source_entity_id,sales_user\nxiaoshou,customer,3,{}\n",
+}
+
+
+def test_only_users_and_map_entries_are_imported():
+    assert {m for m, its in admin.site._registry.items() if hasattr(its, "import_view")} == {
+        *IMPORTS
+    }
+
+
+@pytest.mark.parametrize("model", IMPORTS, ids=name)
+def test_import_is_refused_for_an_admins_own_access_and_not_for_anothers(model):
+    pa, before = Visitor("pa"), everything()
+
+    def upload(username):
+        file = SimpleUploadedFile("rows.csv", IMPORTS[model].format(username).encode())
+        return pa.post(url(model, "import"), {"file": file})
+
+    assert "Ask another admin" in upload("pa").text
+    preview = upload("tech1")
+    assert everything() == before
+    assert_allowed(lambda: pa.resend(preview))
 
 
 def test_permission_admin_revokes_anyones_token_but_a_super_admins():

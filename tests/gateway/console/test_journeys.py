@@ -134,6 +134,28 @@ def test_previewing_and_cancelling_a_change(console, server):
     assert history() == before
 
 
+def test_importing_a_spreadsheet(console, server, tmp_path):
+    def upload(*rows):
+        book = openpyxl.Workbook()
+        for row in (("Username", "Display name", "Roles"), *rows):
+            book.active.append(row)
+        book.save(tmp_path / "people.xlsx")
+        console.set_input_files("input[type=file]", tmp_path / "people.xlsx")
+        press(console, "Preview")
+
+    good = ("ops2", "运维二号", "internal_ops")
+    go(console, "Users")
+    console.get_by_role("link", name="Import").click()
+    upload(good, ("ops3", "", "no_such_role"))
+    expect(console.locator(".notice.error")).to_contain_text("Line 3")
+    upload(good)
+    expect(console.locator("#content")).to_contain_text("运维二号")
+    assert call(server, "ops2", "gongdan.search_tickets").status_code == 401
+    press(console, "Import")
+    expect(console.locator(".messagelist")).to_contain_text("1 new")
+    assert call(server, "ops2", "gongdan.search_tickets").status_code == 200
+
+
 def test_field_picker_offers_the_chosen_entitys_fields_alone(console):
     go(console, "Field policies")
     console.get_by_role("link", name="Add field policy").click()
