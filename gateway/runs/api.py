@@ -2,16 +2,18 @@
 
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.utils import translation
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.decorators import action
+from rest_framework.exceptions import NotFound
 from rest_framework.pagination import CursorPagination
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.viewsets import GenericViewSet, ViewSet
 
 from accounts.models import TokenScope
-from config.errors import GatewayError
+from config.errors import GatewayError, InvalidParams
 from gateway.bodies import read_json
 from gateway.callers import Caller
 from gateway.rest.schema import SingleObjectSchema
@@ -59,6 +61,12 @@ def body_of(request: Request, kind: type[Body] | None = None) -> Any:
 class NewestFirst(CursorPagination):
     ordering = "-created_at"
     page_size, page_size_query_param, max_page_size = 20, "limit", 100
+
+    def paginate_queryset(self, *arguments: Any, **options: Any) -> Any:
+        try:
+            return super().paginate_queryset(*arguments, **options)
+        except (NotFound, ValidationError, OverflowError):
+            raise InvalidParams("Send `cursor` as `next` or `previous` gave it.") from None
 
 
 class HistoryViewSet(GenericViewSet[Run]):

@@ -67,7 +67,7 @@ class Run(models.Model):
         indexes = [
             models.Index(fields=["owner_id", "-created_at"], name="run_of_owner"),
             models.Index(fields=["due_at"], name="run_due"),
-            models.Index(fields=["finished_at"], name="run_finished"),
+            models.Index(fields=["is_pruned", "finished_at"], name="run_finished"),
         ]
         constraints = [
             models.UniqueConstraint(

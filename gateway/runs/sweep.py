@@ -3,10 +3,8 @@
 from contextlib import suppress
 from datetime import timedelta
 
-from django.db.models import Q
 from django.utils import timezone
 
-from accounts.models import User
 from config.errors import NotFound
 from gateway.runs.isolation import EVERYONE, owned_by
 from gateway.runs.models import Run, Step
@@ -31,6 +29,5 @@ def sweep_runs() -> None:
         Step.objects.filter(run__in=ids).update(result="")
         Run.objects.filter(pk__in=ids).update(key_digest="", is_pruned=True)
     with owned_by(EVERYONE):
-        is_ownerless = Q(finished_at__isnull=False) & ~Q(owner_id__in=User.objects.values("pk"))
-        unwanted = Run.objects.filter(Q(finished_at__lt=now - RUNS_KEPT) | is_ownerless)
+        unwanted = Run.objects.filter(finished_at__lt=now - RUNS_KEPT, is_pruned=True)
         Run.objects.filter(pk__in=list(unwanted.values_list("pk", flat=True)[:BATCH])).delete()

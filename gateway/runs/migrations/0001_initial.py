@@ -36,7 +36,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 'ordering': ['-created_at'],
-                'indexes': [models.Index(fields=['owner_id', '-created_at'], name='run_of_owner'), models.Index(fields=['due_at'], name='run_due'), models.Index(fields=['finished_at'], name='run_finished')],
+                'indexes': [models.Index(fields=['owner_id', '-created_at'], name='run_of_owner'), models.Index(fields=['due_at'], name='run_due'), models.Index(fields=['is_pruned', 'finished_at'], name='run_finished')],
                 'constraints': [models.UniqueConstraint(condition=models.Q(('key_digest', ''), _negated=True), fields=('owner_id', 'key_digest'), name='run_key_used_once')],
             },
         ),

@@ -1,11 +1,14 @@
 """Cuts a request into clauses. Quoted text is set aside first, so it is never read as an order."""
 
 import re
-import unicodedata
+import string
 from dataclasses import dataclass
 
 # Where quoted text stood. No request can hold a NUL.
 PLACEHOLDER = "\0[0-9]+\0"
+# Full-width forms. Brackets are not among them: they are part of many companies' names.
+_PLAIN = {ord(c) + 0xFEE0: c for c in string.ascii_letters + string.digits + ",;!?-~"}
+_PLAIN[ord("’")] = "'"
 _QUOTED = re.compile(
     r"""
     (?:[:：]\s*)?```(?:[a-z]*\n)?(.+?)```
@@ -49,7 +52,7 @@ class Clauses:
             quotes.append(found[found.lastindex or 0])
             return f" \0{len(quotes) - 1}\0 "
 
-        rest = unicodedata.normalize("NFKC", _QUOTED.sub(set_aside, request)).replace("’", "'")
+        rest = _QUOTED.sub(set_aside, request).translate(_PLAIN)
         return cls(_SEPARATOR.split(rest), quotes)
 
     @property

@@ -7,6 +7,7 @@ from typing import Any
 from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
+from accounts.models import LinkedAccount
 from config.errors import InvalidParams
 from gateway.callers import Caller
 from gateway.runs.models import MAX_STEPS
@@ -135,6 +136,10 @@ class _Plan:
     def _may_use(self, key: str) -> bool:
         return self._caller.policy.decide_tool(key).allowed
 
+    def _is_engineer(self) -> bool:
+        user_id = self._caller.policy.user.id
+        return LinkedAccount.objects.filter(system="gongdan", user=user_id).exists()
+
     def _arguments(self, slot: Slot) -> dict[str, Any]:
         text = self._clauses.unquoted(slot.text)
         value: object
@@ -179,6 +184,11 @@ class _Plan:
             raise NotUnderstood(
                 _("A ticket that is %(present)s cannot become %(wanted)s.")
                 % {"present": present, "wanted": "ACCEPTED" if way else wanted}
+            )
+        if "ACCEPTED" in way and "engineer" not in params and not self._is_engineer():
+            raise NotUnderstood(
+                _("A pending ticket needs an engineer. Begin with: assign %s to (their name)")
+                % (ticket if isinstance(ticket, str) else "it")
             )
         plain = {"ticket_id": ticket}
         return [(params if status == "ACCEPTED" else plain) | {"status": status} for status in way]

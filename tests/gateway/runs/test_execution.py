@@ -216,8 +216,7 @@ def test_the_sweep_expires_plans_then_forgets_results_and_keys_then_runs(copilot
     sweep_runs()
     assert "too old" in copilot.get("tech1", done).json()["actions"][0]["withheld"]
     assert copilot.create("tech1", body, "k").status_code == 201
-    assert stored(waiting) == []
 
     age(91, "finished_at")
     sweep_runs()
-    assert stored(done) == []
+    assert stored(done) == stored(waiting) == []

@@ -91,3 +91,10 @@ def test_history_is_searched_by_words_and_state(browser, copilot):
 @pytest.mark.parametrize("text", [" ", "a" * 2001, "a\0"])
 def test_a_request_that_cannot_be_stored_is_refused(browser, text):
     assert ask(browser("tech1"), text).status_code == 400
+
+
+def test_the_api_is_browsable(browser, copilot):
+    run, client = copilot.plan("tech1", message()), browser("tech1")
+    for path in ("capabilities", "runs", "history", f"runs/{run['id']}"):
+        response = client.get(f"/api/copilot/{path}", headers={"Accept": "text/html"})
+        assert (response.status_code, response["Content-Type"][:9]) == (200, "text/html")

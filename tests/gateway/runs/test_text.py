@@ -108,6 +108,7 @@ UNDERSTOOD = [
         "search the kb for forbidden errors|kb forbidden errors|在知识库里搜索forbidden errors",
         ("search", {"query": "forbidden errors"}),
     ),
+    ("搜索客户 示例（上海）", ("search_customers", {"q": "示例（上海）"})),
     ("搜索知识库 模型并发限制", ("search", {"query": "模型并发限制"})),
     ("search the web for AWS outage|上网搜索 AWS outage", ("web", {"query": "AWS outage"})),
     (
@@ -190,6 +191,7 @@ def test_every_example_that_is_offered_means_its_tool(plan):
 
 
 def test_closing_a_pending_ticket_shows_and_takes_each_step(copilot, company):
+    assert f"assign {PENDING} to" in copilot.ask("ops1", f"close {PENDING}")["reason"]
     run = copilot.ask("ops1", f"assign {PENDING} to tech1 and close it")
     way = ["ACCEPTED", "IN_PROGRESS", "PENDING_CLOSE", "CLOSED"]
     assert [step["params"]["status"] for step in run["actions"]] == way
