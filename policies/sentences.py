@@ -1,6 +1,7 @@
 """Rules and verdicts in words, in the reader's language."""
 
-from collections.abc import Collection, Iterable
+import uuid
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -71,37 +72,63 @@ def listed(names: Iterable[object], total: int = 0) -> str:
 
 def scope_sentence(scope: Any, roles: Collection[str] = ()) -> str:
     """`roles` are the reader's, who sees customer codes only as a super admin."""
+    return scope_sentences([scope], roles)[0]
+
+
+def scope_sentences(scopes: Sequence[Any], roles: Collection[str] = ()) -> list[str]:
+    """The people that any of them names are looked up in one query."""
+    valid = [scope if _is_valid(scope) else {} for scope in scopes]
+    named = {
+        v
+        for s in valid
+        for name in PERSON_ATTRIBUTES
+        for v in _texts(s.get(name, []))[:VALUES_NAMED]
+    }
+    people = dict(User.objects.filter(pk__in=named - set(SELF)).values_list("pk", "username"))
+    return [_sentence(scope, roles, people) for scope in valid]
+
+
+def _is_valid(scope: Any) -> bool:
     try:
         check_scope(scope)
     except ValidationError:
+        return False
+    return True
+
+
+def _texts(wanted: Any) -> list[str]:
+    return list(map(str, wanted if isinstance(wanted, list) else [wanted]))
+
+
+def _sentence(scope: Any, roles: Collection[str], people: Mapping[uuid.UUID, str]) -> str:
+    if not scope:
         return _("No records, because the scope is not valid")
     if "all" in scope:
         return _("All records")
     shown = shown_scope(scope, roles)
     clauses = (
         _("whose %(attribute)s is %(values)s")
-        % {"attribute": label, "values": _values(name, shown[name])}
+        % {"attribute": label, "values": _values(name, _texts(shown[name]), people)}
         for name, label in ATTRIBUTE_NAMES.items()
         if name in shown
     )
     return _("Records %s") % _(" and ").join(clauses)
 
 
-def _values(attribute: str, wanted: Any) -> str:
-    values = list(map(str, wanted if isinstance(wanted, list) else [wanted]))
-    words = [_value(attribute, value) for value in values[:VALUES_NAMED]]
+def _values(attribute: str, values: list[str], people: Mapping[uuid.UUID, str]) -> str:
+    words = [_value(attribute, value, people) for value in values[:VALUES_NAMED]]
     if len(values) > VALUES_NAMED:
         words.append(_("one of %d more") % (len(values) - VALUES_NAMED))
     return _(" or ").join(words)
 
 
-def _value(attribute: str, value: str) -> str:
+def _value(attribute: str, value: str, people: Mapping[uuid.UUID, str]) -> str:
     if value in SELF:
         return _("the person themselves")
     if value.startswith("$user."):
         return _("the person's own %s") % ATTRIBUTE_NAMES[value.removeprefix("$user.")]
     if attribute in PERSON_ATTRIBUTES:
-        return str(User.objects.filter(pk=value).first() or _("a deleted user"))
+        return people.get(uuid.UUID(value)) or _("a deleted user")
     return value
 
 

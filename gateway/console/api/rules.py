@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.db.models import QuerySet
+from django.utils.functional import cached_property
 from django_filters import rest_framework as filters
 from rest_framework import serializers
 
@@ -11,7 +12,7 @@ from gateway.console.api.base import EditableViewSet, ResourceViewSet
 from gateway.console.api.fields import Key, RowSerializer, role_key
 from policies.codes import meant_scope, shown_scope
 from policies.models import DataScope, FieldPolicy, System, Tool, ToolPermission
-from policies.sentences import scope_sentence
+from policies.sentences import scope_sentences
 from tools.registry import registry
 
 SUBJECTS = {"role": Role, "user": User}
@@ -145,7 +146,13 @@ class DataScopeSerializer(SubjectRuleSerializer):
         )
 
     def get_sentence(self, rule: DataScope) -> str:
-        return scope_sentence(rule.scope, self.context["roles"])
+        return self._sentences[rule.pk]
+
+    @cached_property
+    def _sentences(self) -> dict[int, str]:
+        rules: Any = self.parent.instance if self.parent else [self.instance]
+        texts = scope_sentences([rule.scope for rule in rules], self.context["roles"])
+        return {rule.pk: text for rule, text in zip(rules, texts, strict=True)}
 
     def validate_scope(self, sent: Any) -> Any:
         return meant_scope(sent, self.instance and self.instance.scope)

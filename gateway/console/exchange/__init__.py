@@ -1,0 +1,1 @@
+"""Import and export of users and map entries, as CSV and XLSX."""
