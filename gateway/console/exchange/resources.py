@@ -59,6 +59,7 @@ class TextResource(Resource):  # type: ignore[misc]
         # The line on which each row that has been read stands.
         self.line_of: dict[Key, int] = {}
         self.changed_rows: list[ChangedRow] = []
+        self._written: list[Field] = []
 
     @classmethod
     def all_columns(cls) -> tuple[str, ...]:

@@ -181,7 +181,7 @@ def test_no_column_sets_a_password_or_a_flag(demo):
 def test_the_command_previews_and_imports(demo, tmp_path, capsys):
     (path := tmp_path / "map.csv").write_text(CLEAN, "utf-8")
     call_command("identity_map", "import", str(path), "--preview")
-    assert "sales1:\n  + 2 records of xiaoshou/customer" in capsys.readouterr().out
+    assert "sa, sales1:\n  + 1–2 records of xiaoshou/customer" in capsys.readouterr().out
     assert not IdentityMap.objects.exclude(pinned="").exists()
     call_command("identity_map", "import", str(path))
     assert capsys.readouterr().out == "Entries: 1 new, 1 changed, 0 unchanged.\n"
