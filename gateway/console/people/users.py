@@ -16,6 +16,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from accounts.models import LinkedAccount, Role, RoleAssignment, User, unexpired
+from gateway.console.exchange.admin import UserExchange
 from gateway.console.model_admin import ConsoleAdmin, ConsoleFields, ConsoleForm
 from gateway.console.pages import page, viewer
 from gateway.console.people.actions import cover, give_role, offboard, take_role
@@ -80,7 +81,7 @@ class RoleInline(ConsoleFields, admin.TabularInline):  # type: ignore[type-arg]
         return 0 if obj else 1
 
 
-class UserAdmin(ConsoleAdmin):
+class UserAdmin(UserExchange, ConsoleAdmin):
     form = UserForm
     introduction = _("Staff and customers. Open a person to see what they can do, and why.")
     list_display = ("person", "display_name", "roles", "department_id", "region", "is_active")

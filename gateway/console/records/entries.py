@@ -15,6 +15,7 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
 from accounts.models import User
+from gateway.console.exchange.admin import EntryExchange
 from gateway.console.model_admin import ConsoleAdmin, answers
 from gateway.console.pages import go_back, viewer
 from gateway.console.records.forms import EntryForm, HandOverForm
@@ -87,7 +88,7 @@ def _column(attribute: str) -> Callable[[Any], str]:
     return owner
 
 
-class IdentityMapAdmin(ConsoleAdmin):
+class IdentityMapAdmin(EntryExchange, ConsoleAdmin):
     form = EntryForm
     introduction = _(
         "Who owns each upstream record. The sync keeps it true, and what you write is pinned: "

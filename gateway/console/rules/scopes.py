@@ -16,7 +16,7 @@ from gateway.console.rules.subjects import SUBJECT, SubjectRuleAdmin
 from gateway.console.widgets import target_label
 from policies.access import records_in_scope
 from policies.models import DataScope
-from policies.sentences import scope_sentence
+from policies.sentences import scope_sentence, scope_sentences
 
 
 class DataScopeAdmin(SubjectRuleAdmin):
@@ -40,8 +40,9 @@ class DataScopeAdmin(SubjectRuleAdmin):
     )
 
     def prepare_page(self, request: HttpRequest, rows: list[Any]) -> None:
-        for rule in rows:
-            rule.sentence = scope_sentence(rule.scope, viewer(request).role_keys)
+        sentences = scope_sentences([rule.scope for rule in rows], viewer(request).role_keys)
+        for rule, sentence in zip(rows, sentences, strict=True):
+            rule.sentence = sentence
 
     @admin.display(description=_("reaches"))
     def reaches(self, rule: Any) -> str:
