@@ -65,6 +65,8 @@ def run_drill(folder: Path) -> list[Finding]:
             standins.kb.reset(standins.company)
             seen.ended_at = at(END, "the load ends")
 
+        replaced, untouched = (server.memory_mb() for server in servers)
+        print(f"A replica takes {untouched:.0f} MB, or {replaced:.0f} MB with a worker replaced.")
         seen.workers_after = len(_workers(servers))
         seen.killed_worker_is_gone = not workers[0].is_running()
         _examine_log(postgres, gateway, seen)
