@@ -178,7 +178,8 @@ def test_a_backup_holds_everyones_runs_or_fails(gateway, standins):
     whole = dump("--enable-row-security", PGOPTIONS="-c gateway.run_owner=*")
     if "version mismatch" in whole.stderr:
         pytest.skip("needs a pg_dump as new as the server")
-    assert (whole.returncode, [whole.stdout.count(run) for run in runs]) == (0, [2, 2])
+    # Each id is a column of its run and of its one step.
+    assert (whole.returncode, [whole.stdout.split().count(run) for run in runs]) == (0, [2, 2])
     for options in ([], ["--enable-row-security"]):
         assert "row-level security" in dump(*options).stderr
 
