@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from django.core.exceptions import ValidationError
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
-from accounts.models import User, unexpired
+from accounts.models import RoleAssignment, User, unexpired
 from config.errors import NotFound
 from policies.census import count_reached
 from policies.models import DataScope, IdentityMap
 from policies.models.rules import ANY
 from policies.policy import Policy, Profile, ScopeRule
 from policies.rulebook import Rulebook
-from policies.scopes import Owners, Reach
+from policies.scopes import PERSON_ATTRIBUTES, Owners, Reach
 from policies.sentences import VERDICTS, RuleRef, field_ref, grant_ref, scope_ref, scope_sentence
 from policies.standing import NOBODY, ScopeCompiler, Standings, rows_name
 from tools.registry import registry
@@ -155,19 +155,43 @@ def records_in_scope(rule: DataScope) -> Count:
     return Count(sum(count.records for count in counts), any(c.is_capped for c in counts))
 
 
+def _candidates(entry: IdentityMap, rulebook: Rulebook) -> QuerySet[User]:
+    """Everyone who has a scope that matches whoever holds it, or whom the entry describes."""
+    compiler, roles, users, used = ScopeCompiler(rulebook.directory), set(), set(), set()
+    stored = DataScope.objects.filter(
+        source_system__in=(ANY, entry.source_system), entity_type__in=(ANY, entry.entity_type)
+    )
+    for user, *fields in stored.values_list("user", *ScopeRule._fields):
+        rule = ScopeRule(*fields)
+        used.update(compiler.variables(rule))
+        if _matches(compiler, rule, NOBODY, entry.owners):
+            (users if user else roles).add(user or rule.role_id)
+    values = rulebook.directory.attributes(entry.owners)
+    users.update(filter(None, (values[name] for name in PERSON_ATTRIBUTES)))
+    holders = RoleAssignment.objects.filter(role__in=roles).values("user")
+    wanted = Q(pk__in=users) | Q(pk__in=holders)
+    for name in used - {"id"}:
+        wanted |= Q((f"{name}__in", list(filter(None, values.values()))))
+    return User.objects.filter(wanted, is_active=True)
+
+
+def _matches(compiler: ScopeCompiler, rule: ScopeRule, holder: Profile, owners: Owners) -> bool:
+    return any(o.select([owners]) for o in compiler.options([compiler.bind(rule, holder)]))
+
+
 def who_can_see(entry: IdentityMap, *, roles: Collection[str] = (), limit: int = 200) -> Viewers:
     """The people who have both a scope that matches the record and a tool that gives it."""
     kind, owners, rulebook = (entry.source_system, entry.entity_type), entry.owners, Rulebook()
     standings, compiler = Standings(), ScopeCompiler(rulebook.directory)
     total, viewers = 0, list[Viewer]()
     refs: dict[int, RuleRef] = {}
-    for policy in rulebook.policies(User.objects.filter(is_active=True)):
+    for policy in rulebook.policies(_candidates(entry, rulebook)):
         if not (held := standings.kit(policy).tools_on.get(kind)):
             continue
         rules = [
             rule
             for rule in policy.scopes_for(*kind)
-            if any(o.select([owners]) for o in compiler.options([compiler.bind(rule, policy.user)]))
+            if _matches(compiler, rule, policy.user, owners)
         ]
         tools = [tool.key for tool in held if rules and lists_record(policy, tool, owners)]
         total += bool(tools)

@@ -26,6 +26,10 @@ def failed(explanation):
 
 def test_why_and_who_can_see_agree_with_real_calls(api):
     give_scope(user("cust1"), "gongdan/ticket", {"customer_id": "CUST-0004"})
+    give_scope(user("tech1"), "*/*", {"customer_id": "$user.tenant_id"})
+    User.objects.filter(username="tech1").update(tenant_id="CUST-0002")
+    boss = UserFactory(username="boss", roles=["internal_sales"], department_id="sales")
+    give_scope(boss, "xiaoshou/customer", {"department_id": "$user.department_id"})
     names = list(User.objects.values_list("username", flat=True))
     for entry in IdentityMap.objects.filter(entity_type__in=GETTERS)[::2]:
         (tool, argument, kind), record = GETTERS[entry.entity_type], entry.source_entity_id
