@@ -13,7 +13,7 @@ from audit.postings import CHAPTER_SPAN, FILTERED, MASKED, Term, candidates
 
 ACTIONS = (
     *("call", "filter", "mask", "deny", "write", "missing_identity_map"),
-    *("change", "change_refused", "sign_in", "sign_out", "sync", "archive", "accept"),
+    *("change", "change_refused", "sign_in", "sign_out", "sync", "export", "archive", "accept"),
     *("run_plan", "run_start", "run_complete", "run_fail", "run_cancel", "run_read"),
     *("action_start", "action_complete", "action_fail"),
 )
