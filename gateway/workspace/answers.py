@@ -17,7 +17,7 @@ from policies.scrub import HIDDEN
 from tools.records import Row
 
 MAIN_COLUMNS = 6
-LONG_TEXT = 48
+LONG_TEXT = 40
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d[\d:.]*(Z|[+-]\d\d:\d\d)?")
 _LINK = re.compile(r"https?://\S+")
@@ -124,7 +124,8 @@ def _text_cell(text: str, path: str) -> Cell:
         except (ValueError, OverflowError):
             return Cell("text", text)
         return Cell("moment", local.strftime("%Y-%m-%d %H:%M %Z").strip())
-    if len(text) > LONG_TEXT or "\n" in text:
+    # Bytes are a better guide to width than characters, of which Chinese has wide ones.
+    if len(text.encode()) > LONG_TEXT or "\n" in text:
         return Cell("long", text)
     return Cell("status" if path.lower().endswith("status") else "text", text)
 
@@ -146,8 +147,9 @@ def _main_columns(samples: Mapping[Column, Cell]) -> list[Column]:
     ranked = [column for column, _sample in sorted(samples.items(), key=_rank)]
     telling = [column for column in ranked if not _UUID.fullmatch(samples[column].text)]
     # One masked column stays in view, so that a reader sees that something is withheld.
-    masked = [column for column in ranked if samples[column].kind == "masked"]
-    return list(dict.fromkeys((telling or ranked)[:MAIN_COLUMNS] + masked[:1]))
+    masked = [column for column in ranked if samples[column].kind == "masked"][:1]
+    others = [column for column in telling or ranked if column not in masked]
+    return others[: MAIN_COLUMNS - len(masked)] + masked
 
 
 def _rank(field: tuple[Column, Cell]) -> int:

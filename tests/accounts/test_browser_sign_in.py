@@ -6,10 +6,11 @@ import pytest
 from django.contrib.sessions.models import Session
 from django.test import Client
 
-from accounts.models import User
+from accounts.models import RoleAssignment, User
 from audit.models import AuditLog
+from gateway.workspace.signin import PASSWORD_BACKEND
 from policies.changes import COMMAND_LINE, guarded_change
-from tests.api import audit_row
+from tests.api import audit_row, user
 from tests.provider import ABSENT, CHAT, CLIENT, LOGOUT
 
 SALES = "demo-sales1"
@@ -52,6 +53,9 @@ def test_a_newcomer_with_an_admins_email_waits_for_access(provider, client):
     assert "Waiting for access" in client.get("/").text
     assert client.get("/admin/", follow=True).status_code == 403
     assert client.post("/connect", {"name": "chat", "days": 90}).status_code == 403
+    admin = Client()
+    admin.force_login(user("pa"), PASSWORD_BACKEND)
+    assert who(client) in admin.get("/admin/").text.partition("Waiting for access")[2]
 
 
 def test_no_token_or_claim_is_stored_or_logged(provider, client, me, caplog):
@@ -170,3 +174,21 @@ def test_a_deactivated_users_pending_run_cannot_be_executed(provider, client, ap
     status = api.data("sa", "gongdan.get_ticket", ticket_id=ticket_id)["status"]
     expected = (200, "IN_PROGRESS") if is_active else (401, "ACCEPTED")
     assert (response.status_code, status) == expected
+
+
+def test_no_header_body_or_other_credential_gets_past_the_rate_limit(
+    provider, client, api, settings
+):
+    sign_in(client, provider, "limited")
+    name = who(client)
+    RoleAssignment.objects.create(user=user(name), role_id="internal_sales")
+    settings.RATE_LIMIT = "2/hour"
+    statuses = []
+    for n, token in enumerate([provider.token("limited"), api.token(name)] * 2):
+        headers = {"X-Forwarded-For": f"192.0.2.{n}", "X-Real-IP": f"192.0.2.{n}"}
+        headers["Authorization"] = f"Bearer {token}"
+        body = {"tool": "xiaoshou.search_customers", "params": {"limit": n + 1}}
+        response = client.post("/api/tools/call", body, "application/json", headers=headers)
+        statuses.append(response.status_code)
+    statuses.append(client.post("/tools/xiaoshou.search_customers").status_code)
+    assert statuses == [200, 200, 429, 429, 429]
