@@ -17,6 +17,7 @@ from config.errors import GatewayError, InvalidParams
 from gateway.bodies import read_json
 from gateway.callers import Caller
 from gateway.rest.schema import SingleObjectSchema
+from gateway.rest.serializers import Shape
 from gateway.rest.transport import caller_of
 from gateway.rest.views import capabilities
 from gateway.runs import serializers
@@ -125,7 +126,7 @@ class RunViewSet(HistoryViewSet):
         return Response(with_results(renewed(caller), run, just_ran=True))
 
     @extend_schema(request=None, responses=serializers.RunSerializer)
-    @action(["POST"], detail=True, serializer_class=serializers.Shape)
+    @action(["POST"], detail=True, serializer_class=Shape)
     def cancel(self, request: Request, pk: str) -> Response:
         """Cancel a plan that has not started."""
         caller = caller_of(request)

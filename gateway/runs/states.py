@@ -35,7 +35,11 @@ def note(
     ids: list[str] | None = None,
     **meta: Any,
 ) -> None:
-    meta.update({"step": step.number} if step else {"state": run.state}, run_id=str(run.id))
+    meta["run_id"] = str(run.id)
+    if step:
+        meta["step"] = step.number
+    else:
+        meta["state"] = run.state
     summary = {"ids": ids} if ids else {}
     append(Event(author, action, outcome, step.tool if step else "", {}, summary, meta))
 

@@ -1,3 +1,6 @@
+from collections.abc import Callable
+from typing import Any
+
 from django.db import migrations
 
 # A query that names no owner fails instead of finding nothing, so no export can miss rows unseen.
@@ -27,8 +30,8 @@ DROP FUNCTION runs_owner();
 """
 
 
-def on_postgresql(sql):
-    def run(apps, editor):
+def on_postgresql(sql: str) -> Callable[..., None]:
+    def run(apps: Any, editor: Any) -> None:
         if editor.connection.vendor == "postgresql":
             editor.execute(sql, params=None)
 

@@ -26,9 +26,13 @@ _KINDS = {
     "customer": f"{THIS_CUSTOMER}|{_WORDS}",
     "quoted": PLACEHOLDER,
     "words": _WORDS,
+    # A search for the words "last week" would answer "none", and be believed.
+    "undated": rf"{PLACEHOLDER}|(?:(?!{TICKET_NUMBER}|(?<![a-z])(?:{PERIOD})(?![a-z]))[^\0])+?",
     "month": MONTH,
     "period": PERIOD,
     "since": PERIOD,
+    # A period that has to reach today.
+    "recent": PERIOD,
 }
 # Chinese needs no space between words, and English must not be cut inside one.
 _GAP = r"\s*+(?:(?<![a-z0-9])|(?![a-z0-9]))"

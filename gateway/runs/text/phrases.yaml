@@ -51,10 +51,10 @@ tools:
   gongdan.search_tickets:
     examples: [search open tickets about timeout since last week, 搜索关于超时的工单]
     patterns:
-      - (?:<find>|<show>) {status:status}? tickets (?:<about> {q:words})? (?:(?:created|opened)? (?:since|from) {created_after:since})?
-      - <find> {status:status}? tickets {q:quoted}
-      - (?:<搜>|<看>) (?:所有|全部)? (?:{created_after:since} 以来 (?:创建)? 的?)? (?:(?:关于|包含|有关) {q:words} 的)? (?:{status:status} 的?)? 工单
-      - <搜> (?:{status:status} 的?)? 工单 {q:words}
+      - (?:<find>|<show>|(?:are there)? any) {status:status}? tickets (?:<about> {q:undated})?? (?:(?:created|opened)? (?:since {created_after:since}|(?:from|for|in)? {created_after:recent}))?
+      - search {status:status}? tickets {q:undated}
+      - (?:<搜>|<看>) (?:所有|全部)? (?:(?:{created_after:since} 以来|{created_after:recent}) (?:创建)? 的?)? (?:(?:关于|包含|有关) {q:undated} 的|{q:undated} 相关的)? (?:{status:status} 的?)? 工单
+      - <搜> (?:{status:status} 的?)? 工单 {q:undated}
 
   gongdan.get_own_tickets:
     examples: [show my open tickets, 查看我未关闭的工单]
@@ -100,19 +100,20 @@ tools:
   xiaoshou.get_customer_insight:
     examples: [show insights for customer 42, 查看客户 42 的洞察]
     patterns:
-      - <show> (?:insights?|research) (?:for|on|of|about) (?:customer)? {customer_id:customer}
+      - <show> (?:customer)? (?:insights?|research) (?:for|on|of|about) (?:customer)? {customer_id:customer}
+      - <show> customer {customer_id:customer} (?:'s)? insights?
       - <看> (?:客户)? {customer_id:customer} 的? (?:客户)? 洞察
 
   xiaoshou.get_allocations:
     examples: [show allocations for customer 42, 查看客户 42 的资源分配]
     patterns:
       - <show> (?:my)? (?:resource)? allocations (?:(?:for|of) (?:my customers|(?:customer)? {customer_id:customer}))?
-      - <看> (?:所有|全部|我的?客户|我|(?:客户)? {customer_id:customer})?? 的? (?:资源分配|分配记录) (?:情况)?
+      - <看> (?:所有|全部|我的?客户|我|(?:客户)? {customer_id:customer})?? 的? (?:资源)? 分配 (?:记录|情况)?
 
   xiaoshou.search_customers:
     examples: [show my customers, 搜索客户 物流]
     patterns:
-      - (?:<find>|<show>) (?:my|our)? customers (?:in (?:the)? {industry:words} industry|in (?:the)? (?:region)? {region:words} (?:region)?)?
+      - (?:<find>|<show>|who are) (?:my|our)? customers (?:in (?:the)? (?:{industry:words} industry|region {region:words}|{region:words} region|{q:words}))?
       - (?:<find>|<show>) (?:my|our)? customers (?:<about>|named|called) {q:words}
       - <find> customers? (?:named|called)? (?!\d+$){q:words}
       - (?:<搜>|<看>) (?:我们?的?)? (?:所有|全部|有哪些)? (?:{industry:words} 行业的?|{region:words} (?:地区|区域)的?)?? 客户 (?:列表|有哪些)?
@@ -129,7 +130,8 @@ tools:
     patterns:
       - <show> <costs> (?:overview|summary)? (?:(?:for|in|of)? {month:month})?
       - <show> {month:month} (?:'s)? <costs> (?:overview|summary)?
-      - how much did we spend on (?:the)? cloud (?:in)? {month:month}?
+      - (?:how much|what) did we spend (?:on (?:the)? cloud)? (?:in)? {month:month}?
+      - (?:我们)? {month:month} (?:云上)? 花了多少钱?
       - <看> (?:{month:month} 的?)? <费> (?:概览|总览|是多少|多少)?
 
   cloudcost.get_daily_report:

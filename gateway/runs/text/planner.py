@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator
 from typing import Any
+from uuid import UUID
 
+from django.utils import timezone
 from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
@@ -137,14 +139,14 @@ class _Plan:
         return self._caller.policy.decide_tool(key).allowed
 
     def _is_engineer(self) -> bool:
-        user_id = self._caller.policy.user.id
+        user_id = UUID(self._caller.policy.user.id)
         return LinkedAccount.objects.filter(system="gongdan", user=user_id).exists()
 
     def _arguments(self, slot: Slot) -> dict[str, Any]:
         text = self._clauses.unquoted(slot.text)
         value: object
         match slot.kind:
-            case "month" | "period" | "since":
+            case "month" | "period" | "since" | "recent":
                 return _dates(slot)
             case "ticket" | "customer" if re.fullmatch(f"(?i){THIS_TICKET}|{THIS_CUSTOMER}", text):
                 if (value := self._meant.get(slot.argument)) is None:
@@ -208,6 +210,8 @@ def _dates(slot: Slot) -> dict[str, str]:
         start, end = (day.isoformat() for day in period_of(slot.text))
     except ValueError:
         raise NotUnderstood(_("“%s” is not a date.") % slot.text) from None
+    if slot.kind == "recent" and end < timezone.localdate().isoformat():
+        raise NotUnderstood(_("A search has no end date. Say: since %s") % slot.text)
     if slot.kind == "period":
         return {"start_date": start, "end_date": end}
     return {slot.argument: start[:7] if slot.kind == "month" else start}

@@ -75,8 +75,13 @@ UNDERSTOOD = [
         ("get_ticket", TICKET),
         ("get_ticket", {"ticket_id": PENDING}),
     ),
+    (
+        "any tickets for this week?|show tickets created in the last 3 days|本周的工单",
+        ("search_tickets", {"created_after": "2027-01-11"}),
+    ),
+    ("search tickets 429|查找429相关的工单", ("search_tickets", {"q": "429"})),
     ("show my customers|我的客户|查看所有客户", ("search_customers", {})),
-    ("customers in 华东|查看华东地区的客户", ("search_customers", {"region": "华东"})),
+    ("customers in the 华东 region|查看华东地区的客户", ("search_customers", {"region": "华东"})),
     ("customers in the 物流 industry|物流行业的客户", ("search_customers", {"industry": "物流"})),
     ("find customer Robotics|搜索客户Robotics", ("search_customers", {"q": "Robotics"})),
     (
@@ -84,7 +89,7 @@ UNDERSTOOD = [
         ("get_customer", {"customer_id": 1}),
     ),
     (
-        "insights for customer 2|客户2的洞察|查看示例物流的洞察",
+        "insights for customer 2|customer 2 insight|客户2的洞察|查看示例物流的洞察",
         ("get_customer_insight", {"customer_id": 2}),
     ),
     ("show allocations|查看资源分配|我的客户的资源分配", ("get_allocations", {})),
@@ -141,6 +146,9 @@ NOT_UNDERSTOOD = [
     "search tickets for timeout but not closed ones",
     "show my tickets and close them",
     "close all tickets",
+    "tickets for last week",
+    "search tickets about timeout yesterday",
+    "搜索工单 上周超时",
     "close it",
     f"accept {TK}",
     f"start {TK}",
