@@ -103,7 +103,7 @@ class ConsoleAdmin(ConsoleFields, admin.ModelAdmin):  # type: ignore[type-arg]
 
     def response_action(self, request: HttpRequest, queryset: Any) -> Any:
         for selected in request.POST.getlist(helpers.ACTION_CHECKBOX_NAME):
-            self.opts.pk.to_python(forms.CharField().clean(selected))
+            self.opts.pk.clean(forms.CharField().clean(selected), None)
         if request.POST.get("select_across", "0") != "0" and bounded_count(queryset) > MOST_ROWS:
             text = _("An action takes at most %d rows. Narrow the list first.") % MOST_ROWS
             messages.error(request, text)
