@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet
@@ -157,7 +157,8 @@ def records_in_scope(rule: DataScope) -> Count:
 
 def _candidates(entry: IdentityMap, rulebook: Rulebook) -> QuerySet[User]:
     """Everyone who has a scope that matches whoever holds it, or whom the entry describes."""
-    compiler, roles, users, used = ScopeCompiler(rulebook.directory), set(), set(), set()
+    compiler = ScopeCompiler(rulebook.directory)
+    roles, users, used = set[Any](), set[Any](), set[str]()
     stored = DataScope.objects.filter(
         source_system__in=(ANY, entry.source_system), entity_type__in=(ANY, entry.entity_type)
     )

@@ -1,4 +1,4 @@
-"""Counts the records that many people's scopes reach, from one grouped query for each entity."""
+"""Counts the records that many people's scopes reach, with a few grouped queries."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -70,6 +70,10 @@ class Tally:
         return self._sizes[seen]
 
 
+def attributes_in(pair: tuple[Options, Options]) -> frozenset[str]:
+    return frozenset([term.attribute for side in pair for option in side for term in option.terms])
+
+
 def tally_changed(entries: Sequence[tuple[Owners | None, Owners | None]]) -> Tally:
     before, after = (Index(ATTRIBUTES, [pair[side] for pair in entries]) for side in (0, 1))
     return Tally([1] * len(entries), before, after)
@@ -80,7 +84,7 @@ def tally_map(
 ) -> Tally | None:
     """The stored entries, good for `moved` on these pairs alone. None if they are too varied."""
     entries = IdentityMap.objects.of(*kind)
-    attributes = sorted({t.attribute for pair in pairs for s in pair for o in s for t in o.terms})
+    attributes = sorted({name for pair in pairs for name in attributes_in(pair)})
     deciding: set[Alternative] = set()
     for before, after in pairs:
         has_all = any(not option.terms for option in before ^ after)

@@ -138,10 +138,10 @@ def why_request(request_id: str, *, roles: Collection[str] = ()) -> Explanation:
         raise NotFound(_("The audit log has no such request id."))
     row = min(rows, key=lambda r: (r.action == "missing_identity_map", r.outcome == Outcome.OK))
     code, reason, record = (str(row.meta.get(name) or "") for name in ("code", "reason", "record"))
-    text = LOGGED_REASONS.get(reason.partition(" ")[0]) or LOGGED_REASONS.get(code)
+    known = LOGGED_REASONS.get(reason.partition(" ")[0]) or LOGGED_REASONS.get(code)
+    text = str(known or _("The request failed: %s") % (reason or code))
     if row.outcome == Outcome.OK:
         text = _("The request was allowed.")
-    text = str(text or _("The request failed: %s") % (reason or code))
     rules = row.meta.get("rules", [])
     logged = Logged(row.pk, row.at, row.action, row.outcome, code, reason, text, rules)
     try:
@@ -174,7 +174,7 @@ def _tool(policy: Policy, key: str, decision: ToolDecision) -> Step:
 
 def _how_to_grant(policy: Policy, key: str) -> str:
     allows = ToolPermission.objects.filter(tool=key, allow=True)
-    if allows.filter(user=policy.user.id).exists():
+    if allows.filter(user__id=policy.user.id).exists():
         return _("Their own grant has expired. Renew it.")
     having = set(allows.filter(unexpired(), user=None).values_list("role", flat=True))
     lapsed = RoleAssignment.objects.filter(user=policy.user.id, role__in=having)

@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 
 from accounts.models import LinkedAccount, Role, RoleAssignment, Token, User
 from audit.log import Author
-from policies.census import Options, tally_changed, tally_map
+from policies.census import Options, attributes_in, tally_changed, tally_map
 from policies.changes import Change, guarded_change
 from policies.journal import Diff, owners_in
 from policies.models import DataScope, IdentityMap, ToolPermission
@@ -149,10 +149,16 @@ def _records_moved(
     for kind, holders in pairs.items():
         changed = tally_changed(entries.get(kind, []))
         replaced = [old for old, _new in entries.get(kind, []) if old]
-        stored = tally_map(kind, [pair for pair in holders if pair[0] != pair[1]], replaced)
+        # Grouping by everybody's attributes at once would give a group for nearly every entry.
+        alike = defaultdict(list)
+        for pair in holders:
+            if pair[0] != pair[1]:
+                alike[attributes_in(pair)].append(pair)
+        tallies = {names: tally_map(kind, some, replaced) for names, some in alike.items()}
         for (had, has), keys in holders.items():
             moved: Moved = changed.moved(had, has)
             if had != has:
+                stored = tallies[attributes_in((had, has))]
                 rest = stored and stored.moved(had, has)
                 moved = (moved[0] + rest[0], moved[1] + rest[1]) if moved and rest else None
             for key in keys if moved != (0, 0) else ():

@@ -170,7 +170,7 @@ def _write_links(wanted: Mapping[str, UserRules], users: Mapping[str, User]) -> 
                 _write(account, {"user_id": None})
 
 
-def _write_fields(wanted: list[FieldRule], roles: Collection[str]) -> None:
+def _write_fields(wanted: list[FieldRule], roles: Mapping[str, Role]) -> None:
     stored = {rule.natural_key(): rule for rule in FieldPolicy.objects.all()}
     with _at("fields"):
         _once([f"{rule.policy} {rule.records} {rule.field}" for rule in wanted])
@@ -179,6 +179,6 @@ def _write_fields(wanted: list[FieldRule], roles: Collection[str]) -> None:
             key = (*rule.records.split("/"), rule.field, rule.policy)
             row = stored.pop(key, None) or FieldPolicy()
             _write(row, dict(zip(FieldPolicy.NATURAL_KEY, key, strict=True)))
-            row.roles.set([_known(role, roles) for role in rule.seen_by])
+            row.roles.set([roles[_known(role, roles)] for role in rule.seen_by])
     for row in stored.values():
         row.delete()

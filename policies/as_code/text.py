@@ -11,6 +11,7 @@ from config.errors import InvalidParams, TooLarge
 from policies.as_code.document import Document
 
 MAX_BYTES = 20 * 1024 * 1024
+MAX_DEPTH = 40
 PROBLEMS_TOLD = 20
 
 _TAG = "tag:yaml.org,2002:"
@@ -37,13 +38,14 @@ for _name, _pattern in {
     "int": r"0|-?[1-9][0-9]{0,17}",
     "float": r"-?[0-9]+\.[0-9]+(?:e[-+][0-9]+)?",
 }.items():
-    _Loader.add_implicit_resolver(_TAG + _name, re.compile(rf"(?:{_pattern})\Z"), None)  # type: ignore[no-untyped-call]
+    _Loader.add_implicit_resolver(_TAG + _name, re.compile(rf"(?:{_pattern})\Z"), None)
 
 
 def read_document(content: bytes) -> Document:
     if len(content) > MAX_BYTES:
         raise TooLarge(f"The file is larger than {MAX_BYTES // 2**20} MB.")
     try:
+        _check_shape(content)
         data = yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -64,6 +66,17 @@ def read_document(content: bytes) -> Document:
             for problem in error.errors()[:PROBLEMS_TOLD]
         )
         raise InvalidParams("\n".join(problems)) from None
+
+
+def _check_shape(content: bytes) -> None:
+    """Aliases let a short file expand without bound, and deep nesting would end the process."""
+    depth = 0
+    for event in yaml.parse(content, _Loader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if isinstance(event, yaml.AliasEvent) or depth > MAX_DEPTH:
+            problem = "aliases are not read" if depth <= MAX_DEPTH else "this is nested too deeply"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
 
 
 def _line(node: Any, path: Sequence[int | str]) -> int:

@@ -113,6 +113,8 @@ def test_an_old_export_reactivates_nobody(file):
     [
         ("", "none of the sections"),
         ("roles: [", "Line 2"),
+        ("roles: {a: &same {}, b: *same}", "aliases"),
+        ("[" * 50, "nested too deeply"),
         ("roles:\n  a: {}\n  a: {}", "Line 3: a is stated twice"),
         ("roles:\n  a:\n    alow: []", "Line 3: roles.a.alow"),
         ("users: {a: {region: 1.10}}", "users.a.region"),
@@ -169,3 +171,10 @@ def test_expectations_are_about_the_files_rules_and_a_broken_one_stops_apply(fil
         with pytest.raises(CommandError, match="cust1 may not have xiaoshou"):
             run(action, file(document))
     assert not ToolPermission.objects.filter(user=user("cust1")).exists()
+
+
+def test_the_manuals_example_applies(file, settings):
+    page = (settings.BASE_DIR / "docs" / "policy-as-code.md").read_text("utf-8")
+    example = file(page.split("```yaml")[1].split("```")[0])
+    assert "- the tool xiaoshou.get_allocations" in run("apply", example)
+    assert run("test", example) == "Expectations met: 3.\n"

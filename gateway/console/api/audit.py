@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
 
@@ -51,5 +50,5 @@ class AuditViewSet(ReadableViewSet):
     query_serializer = AuditQuery
     ordering = "-id"
 
-    def filter_queryset(self, queryset: Any) -> QuerySet[AuditLog]:
+    def filter_queryset(self, queryset: Any) -> Any:
         return search(**self.query)

@@ -153,7 +153,7 @@ class AdminViewSet(AdminsOnly, GenericViewSet[Any]):
         return Response(shown_by(saved, context=self.get_serializer_context()).data, status)
 
     def save(self, body: Any, instance: Model | None = None, *, partial: bool = False) -> Model:
-        serializer = self.get_serializer(instance, data=body, partial=partial)
+        serializer: Any = self.get_serializer(instance, data=body, partial=partial)
         if not serializer.is_valid():
             for problems in serializer.errors.values():
                 if taken := [p for p in problems if getattr(p, "code", "") == "unique"]:

@@ -23,7 +23,7 @@ class Moment(serializers.DateTimeField):
 class CustomerCode(serializers.CharField):
     def __init__(self, **options: Any) -> None:
         text = "Masked unless you are a super admin. Sending the masked value back changes nothing."
-        super().__init__(**{"help_text": text, "allow_blank": True, "required": False} | options)
+        super().__init__(help_text=text, allow_blank=True, required=False, **options)
 
     def to_representation(self, value: str) -> Any:
         return shown_code(value, self.context["roles"])

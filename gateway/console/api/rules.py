@@ -86,7 +86,7 @@ class SubjectRuleSerializer(RowSerializer):
         kind = attrs.pop("subject_type", None) or self.instance.subject_type  # type: ignore[union-attr]
         key = attrs.pop("subject_id", None) or self.instance.subject_id  # type: ignore[union-attr]
         try:
-            subject = Key(queryset=SUBJECTS[kind]._default_manager.all()).to_internal_value(key)  # type: ignore[attr-defined]
+            subject = Key(queryset=SUBJECTS[kind]._default_manager.all()).to_internal_value(key)
         except serializers.ValidationError:
             raise serializers.ValidationError({"subject_id": f"There is no such {kind}."}) from None
         return {**attrs, "role": None, "user": None, kind: subject}

@@ -45,7 +45,7 @@ class Exchange(admin.ModelAdmin):  # type: ignore[type-arg]
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self.plain_change_list = self.change_list_template or "admin/change_list.html"
-        self.change_list_template = "console/exchange_list.html"
+        self.change_list_template = "console/exchange_list.html"  # type: ignore[misc]
 
     def get_urls(self) -> list[URLPattern]:
         name, wrap = f"{self.opts.app_label}_{self.opts.model_name}", self.admin_site.admin_view

@@ -80,7 +80,7 @@ def _headers(line: int, names: list[str], columns: Mapping[str, str]) -> list[st
 def _table(headers: list[str], lines: Lines) -> Table:
     table = Table(Dataset(headers=list(filter(None, headers))), [])
     used = [index for index, name in enumerate(headers) if name]
-    rows = []
+    rows: list[list[str]] = []
     for line, cells in lines:
         if not any(cells):
             continue

@@ -1,5 +1,6 @@
 """What the resources of users and of map entries share, on top of django-import-export."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, ClassVar, NamedTuple
 
@@ -86,6 +87,8 @@ class TextResource(Resource):  # type: ignore[misc]
     def checked(self, column: str, value: Any) -> Any:
         if isinstance(value, str) and ("\n" in value or "\r" in value):
             raise ValueError(_("The value runs over several lines. Is a quotation mark missing?"))
+        if isinstance(value, str) and re.search(r"[\x00-\x08\x0b-\x1f\x7f]", value):
+            raise ValueError(_("The value holds a control character."))
         return self.model._meta.get_field(column).clean(value, None)  # type: ignore[union-attr]
 
     def before_import(self, dataset: Dataset, *, lines: list[int], **kwargs: Any) -> None:

@@ -57,8 +57,8 @@ class Command(BaseCommand):
             apply_document(document)
             after = export_document()
         if preview.change.diffs:
-            texts = (write_document(side).splitlines() for side in (before, after))
-            lines = [*unified_diff(*texts, "database", "file", lineterm=""), ""]  # type: ignore[call-arg]
+            old, new = (write_document(side).splitlines() for side in (before, after))
+            lines = [*unified_diff(old, new, "database", "file", lineterm=""), ""]
             self.stdout.write("\n".join([*lines, *preview.impact.lines()]))
         else:
             self.stdout.write("The rules match the file.")

@@ -86,6 +86,7 @@ UNREADABLE = {
     "Line 2: A quotation mark is not closed": CLEAN.replace("sales1,\n", 'sales1,"x\n'),
     "Line 3: source_entity_id: The spreadsheet made": CLEAN.replace("42", "1.23457E+17"),
     "rounded number": workbook([ROWS[0], ["xiaoshou", "customer", 123456789012345678]]),
+    "control character": CLEAN.replace("西南", "\x1b[32m西南"),
     "error #N/A": CLEAN.replace("西南", "#N/A"),
     "Several sheets": workbook(ROWS, ROWS),
     "not a readable XLSX": workbook(ROWS)[:500],
