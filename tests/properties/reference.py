@@ -13,9 +13,10 @@ STRICTEST_FIRST = ["drop", "mask", "hash", "scrub"]
 
 @dataclass
 class Facts:
-    """Rules are dicts. Their `subject` is a role's key or a username, and `expired` a flag."""
+    """Rules are dicts. Their `subject` is a role's key or a username, and `until` an hour."""
 
     company: object = None
+    hour: int = 0
     # By username: id, is_active, customer_id, department_id, region, tenant_id.
     users: dict = field(default_factory=dict)
     assignments: list = field(default_factory=list)
@@ -31,13 +32,17 @@ class Facts:
     disabled: set = field(default_factory=set)
 
 
+def unexpired(facts, rules):
+    return [rule for rule in rules if rule["until"] is None or rule["until"] > facts.hour]
+
+
 def roles_of(facts, name):
-    return {a["role"] for a in facts.assignments if a["subject"] == name and not a["expired"]}
+    return {held["role"] for held in unexpired(facts, facts.assignments) if held["subject"] == name}
 
 
 def in_force(facts, name, rules):
     subjects = {name, *roles_of(facts, name)}
-    return [rule for rule in rules if rule["subject"] in subjects and not rule["expired"]]
+    return [rule for rule in unexpired(facts, rules) if rule["subject"] in subjects]
 
 
 def covers(rule, target):
@@ -67,26 +72,35 @@ def attributes(facts, target, record_id):
     record = records(facts, target)[record_id]
 
     def linked(system, person):
-        return facts.users.get(facts.links.get((system, str(person))), {})
+        return facts.users.get(facts.links.get((system, str(person))), {}).get("id")
 
     if target == TICKET:
-        stated = {
+        entry = {
             "customer_id": facts.company.ticket_customers[record["customerId"]]["customerCode"],
-            "operation_user_id": linked("gongdan", record["assignedEngineerId"]).get("id"),
+            "operation_user_id": linked("gongdan", record["assignedEngineerId"]),
         }
     elif target == CUSTOMER:
-        salesperson = linked("xiaoshou", record["sales_user_id"])
-        stated = {
+        entry = {
             "customer_id": record["customer_code"],
             "region": record["region"],
-            "sales_user_id": salesperson.get("id"),
-            "department_id": salesperson.get("department_id"),
-            "operation_user_id": linked("xiaoshou", record["operation_user_id"]).get("id"),
+            "sales_user_id": linked("xiaoshou", record["sales_user_id"]),
+            "operation_user_id": linked("xiaoshou", record["operation_user_id"]),
         }
     else:
         codes = record["customer_codes"]
-        stated = {"customer_id": codes[0] if len(codes) == 1 else None}
-    return stated | facts.pins.get((target, record_id), {})
+        entry = {"customer_id": codes[0] if len(codes) == 1 else None}
+    pins = facts.pins.get((target, record_id), {})
+    entry |= pins
+    if target != CUSTOMER and entry["customer_id"]:
+        mapped = [key for key in records(facts, CUSTOMER) if (CUSTOMER, key) not in facts.unmapped]
+        for customer in (attributes(facts, CUSTOMER, key) for key in mapped):
+            if customer["customer_id"] == entry["customer_id"]:
+                entry["sales_user_id"] = customer["sales_user_id"]
+    entry |= pins
+    for user in facts.users.values():
+        if user["id"] == entry.get("sales_user_id"):
+            entry["department_id"] = user["department_id"]
+    return entry | pins | {"source_entity_id": str(record_id)}
 
 
 def matches(scope, user, entry):
