@@ -1,15 +1,15 @@
 """Finds and decides the record that a call names, before anything is done to it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from accounts.models import LinkedAccount
 from config.errors import ArgumentDenied, InvalidParams, NotFound
 from gateway.call import Call
-from gateway.lists.plans import plan_scan
-from gateway.lists.sources import Streams, within_budget
+from gateway.lists.plans import scan_reach
 from policies.identity import record_id
 from policies.models import IdentityMap
-from policies.salespeople import salesperson_of
+from policies.salespeople import salespeople_of
 from policies.scopes import Owners
 from tools.records import Entity, Row
 from tools.shapes import Actor, Children, Create, FutureOwner, Listing, OnRecord
@@ -43,38 +43,45 @@ def check_target(call: Call) -> Target:
 
 def reachable_record(call: Call, entity: Entity, reference: str) -> tuple[Row, Owners]:
     """A missing, an unmapped and a hidden record look alike to the caller."""
-    key = _id_behind_alias(call, entity, reference) if entity.is_alias(reference) else reference
-    record = entity.get(call.upstream, key) if key else None
-    if record is None:
-        raise NotFound(reason="no_such_record")
-    key = call.trail.meta["record"] = record_id(entity.key(record))
-    [owners] = call.owners_of_rows(entity, [record])
-    if owners is None:
-        call.trail.missing_ids.append(key)
-        raise NotFound(reason="unmapped")
-    if not (rules := call.reach(entity).admitting(owners)):
-        call.trail.filtered_count += 1
-        raise NotFound(reason="out_of_scope")
-    call.trail.rules.update(rules)
-    call.trail.ids = [key]
-    return record, owners
+    trail, reason = call.trail, "no_such_record"
+    for record in _records_named(call, entity, reference):
+        key = trail.meta["record"] = record_id(entity.key(record))
+        [owners] = call.owners_of_rows(entity, [record])
+        if owners is None:
+            trail.missing_ids.append(key)
+            reason = "unmapped"
+        elif rules := call.reach(entity).admitting(owners):
+            trail.rules.update(rules)
+            trail.ids = [key]
+            return record, owners
+        else:
+            trail.filtered_count += 1
+            reason = "out_of_scope"
+    raise NotFound(reason=reason)
 
 
-def _id_behind_alias(call: Call, entity: Entity, alias: str) -> str | None:
-    field = str(entity.alias_field)
+def _records_named(call: Call, entity: Entity, reference: str) -> Iterator[Row]:
+    """Numbers are short enough to repeat, so a hidden record does not end the search for one."""
+    if not entity.is_alias(reference):
+        yield from filter(None, [entity.get(call.upstream, reference)])
+        return
+    field, tried = str(entity.alias_field), set()
+    for key in _ids_behind_alias(call, entity, field, reference):
+        if key not in tried:
+            tried.add(key)
+            # An admin may have typed an entry's number, and a write must not go astray for that.
+            if (record := entity.get(call.upstream, key)) and record.get(field) == reference:
+                yield record
+
+
+def _ids_behind_alias(call: Call, entity: Entity, field: str, alias: str) -> Iterator[str]:
     call.caller.policy.check_filters(call.tool, [field], of_target=True)
     entries = IdentityMap.objects.of(call.tool.system, entity.name).filter(alias=alias)
-    # Numbers are short enough to repeat. The caller's own record is the one that they mean.
     found = list(entries[:CANDIDATES_TOLD])
     found.sort(key=lambda entry: (not call.reach(entity).admitting(entry.owners), -entry.pk))
-    if found:
-        return found[0].source_entity_id
-    source = Streams(call.upstream, entity, plan_scan(call, entity), entity.page_size)
-    for _ in within_budget(source):
-        for row in source.read(1):
-            if row.get(field) == alias:
-                return record_id(entity.key(row))
-    return None
+    yield from (entry.source_entity_id for entry in found)
+    for rows in scan_reach(call, entity):
+        yield from (record_id(entity.key(row)) for row in rows if row.get(field) == alias)
 
 
 def _person_id(call: Call, shape: OnRecord, record: Row) -> str | None:
@@ -100,18 +107,20 @@ def _person_id(call: Call, shape: OnRecord, record: Row) -> str | None:
 def _future_owner(call: Call, shape: Create, actor: Actor) -> FutureOwner:
     """A new record is checked by its customer alone, never by its creator-to-be."""
     reach, named = call.reach(shape.entity), getattr(call.arguments, shape.argument)
+    candidates = [
+        candidate
+        for candidate in shape.candidates(call.upstream, call.arguments, actor)
+        if not actor.is_customer or candidate.customer_id == actor.customer_id != ""
+    ]
+    salespeople = {}
+    if shape.entity.salesperson == "takes" and not reach.is_everything:
+        salespeople = salespeople_of([candidate.customer_id for candidate in candidates])
     found = []
-    for candidate in shape.candidates(call.upstream, call.arguments, actor):
+    for candidate in candidates:
         code = candidate.customer_id
-        if actor.is_customer and (not code or code != actor.customer_id):
-            continue
-        rules = reach.admitting(Owners(customer_id=code))
-        if not rules and shape.entity.salesperson == "takes" and reach.alternatives:
-            sales = salesperson_of(code)
-            rules = reach.admitting(
-                Owners(customer_id=code, sales_user_id=sales, department_id=sales)
-            )
-        if rules:
+        sales = salespeople.get(code, "")
+        owners = Owners(customer_id=code, sales_user_id=sales, department_id=sales)
+        if rules := reach.admitting(owners):
             found.append((candidate, rules))
     found = [pair for pair in found if pair[0].name.casefold() == str(named).casefold()] or found
     if not found and actor.is_customer:

@@ -72,17 +72,28 @@ def _tightened(schema: Any, *, negated: bool) -> Any:
     tight = dict(schema)
     for keyword in set(schema) & set(_ONE_SCHEMA):
         # Under `not` and `if`, a rule that does not apply already counts against the caller.
-        tight[keyword] = _tightened(schema[keyword], negated=negated or keyword in ("not", "if"))
+        flipped = keyword == "if" or negated != (keyword == "not")
+        tight[keyword] = _tightened(schema[keyword], negated=flipped)
     for keyword in set(schema) & set(_MANY_SCHEMAS):
         tight[keyword] = [_tightened(part, negated=negated) for part in schema[keyword]]
     if properties := schema.get("properties"):
         tight["properties"] = {n: _tightened(p, negated=negated) for n, p in properties.items()}
     if not negated:
-        if needed := {name for name, part in (properties or {}).items() if part is not False}:
+        needed = _presumed(schema)
+        if "else" in schema and isinstance(schema.get("if"), dict):
+            # A missing argument would meet the `if`, and so escape the `else`.
+            needed |= _presumed(schema["if"])
+        if needed:
             tight["required"] = sorted(needed.union(schema.get("required", ())))
         if types := {_TYPE_OF_KEYWORD[keyword] for keyword in schema.keys() & _TYPE_OF_KEYWORD}:
             tight["allOf"] = [*tight.get("allOf", ()), *({"type": name} for name in types)]
     return tight
+
+
+def _presumed(schema: Any) -> set[str]:
+    """The arguments that a schema has rules for, without saying that they must be present."""
+    ruled = {name for name, part in schema.get("properties", {}).items() if part is not False}
+    return ruled.difference(schema.get("required", ()))
 
 
 def _named_arguments(schema: Any) -> set[str]:

@@ -12,6 +12,8 @@ from policies.models import IdentityMap
 from tools.records import Entity
 from tools.registry import registry
 
+CODES_PER_QUERY = 5_000
+
 
 def entries_that(part: str) -> list[QuerySet[IdentityMap]]:
     """For each entity that `gives` a salesperson, or `takes` one, its entries."""
@@ -22,22 +24,26 @@ def entries_that(part: str) -> list[QuerySet[IdentityMap]]:
     ]
 
 
-def _agreed_salesperson(code: Any) -> QuerySet[IdentityMap, Any]:
+def _agreed_salespeople(**customers: Any) -> QuerySet[IdentityMap, Any]:
     # Two CRM records of one customer that name different people give nobody.
-    givers = reduce(or_, entries_that("gives")).filter(~Q(match_customer=""), match_customer=code)
+    givers = reduce(or_, entries_that("gives")).filter(~Q(match_customer=""), **customers)
     named = givers.values("match_customer").annotate(
         low=Min("match_sales"), high=Max("match_sales")
     )
-    return named.filter(low=F("high")).values_list("low", flat=True)
+    return named.filter(low=F("high"))
 
 
-def salesperson_of(customer_id: str) -> str:
-    return str(next(iter(_agreed_salesperson(customer_id)), ""))
+def salespeople_of(codes: list[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for start in range(0, len(codes), CODES_PER_QUERY):
+        agreed = _agreed_salespeople(match_customer__in=codes[start : start + CODES_PER_QUERY])
+        found.update(agreed.values_list("match_customer", "low"))
+    return found
 
 
 def copy_salespeople(takers: QuerySet[IdentityMap]) -> int:
     """Give each of these entries its customer's salesperson. Returns how many changed."""
-    agreed = Subquery(_agreed_salesperson(OuterRef("match_customer")))
+    agreed = Subquery(_agreed_salespeople(match_customer=OuterRef("match_customer")).values("low"))
     wanted = Coalesce(agreed, Value(""), output_field=TextField())
     behind = takers.exclude(stated_sales=wanted)
     return behind.update(stated_sales=wanted) if behind.exists() else 0

@@ -5,16 +5,29 @@ from collections.abc import Sequence
 
 HIDDEN = "***"
 
-_START = r"(?<![A-Za-z0-9_-])"
+# The start of a word, which in pasted JSON or an address may follow an escape.
+_START = r"(?:(?<![A-Za-z0-9_-])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
 _KEY_PREFIXES = (
     *("sk-", "sk_live_", "sk_test_", "rk_live_", "ghp_", "gho_", "ghs_", "ghu_", "github_pat_"),
-    *("glpat-", "xoxb-", "xoxp-", "hf_", "jina_", "dtn_", "gd_live_", "cck_", "egw_"),
+    *("glpat-", "xoxb-", "xoxp-", "gsk_", "ya29.", "dtn_", "gd_live_", "cck_", "egw_"),
 )
+# These also begin ordinary names, such as hf_hub_download.
+_WORDY_PREFIXES = ("hf_", "jina_", "xai-")
+_CHINESE_NAMES = "密码|密钥|秘钥|口令|令牌"
 _NAMES = (
-    r"pass(?:word|wd|phrase)|pwd|secret|token|authorization|cookie|[?&](?:key|sig|signature)"
-    r"|(?:api|access|secret|private|account|subscription)[-_ ]?key|密码|密钥|口令|令牌"
+    r"pass(?:word|wd|phrase)|pwd|secret|token|authorization|signature|[?&](?:key|sig)"
+    rf"|(?:api|app|access|secret|private|account|subscription)[-_ ]?key|{_CHINESE_NAMES}"
 )
-_VALUE = r"""(?:"[^"\n]{1,500}"|'[^'\n]{1,500}'|["']?[^\s"'，。；]+)"""
+_NAME_CUES = ("pass", "pwd", "secret", "token", "authorization", "key", "sig", "密", "钥", "令")
+_SPACE = "[ \t\u00a0\u3000]"
+_ASSIGNED = rf"""\\?["']?[\]*`]{{0,2}}{_SPACE}{{0,20}}+[:=：][=>]?+\s{{0,20}}+"""
+_SCHEMES = "bearer|basic|token|apikey|api-key|key|digest|negotiate|ntlm"
+_VALUE = (
+    r"""(?:\\"[^"\n]{1,500}"|"(?:[^"\\\n]|\\.){1,500}+"|'[^'\n]{1,500}'"""
+    r"""|\\?["']?[^\s"'，。；]+)"""
+)
+# Where only a sentence says that a credential follows, it must look like one.
+_LIKELY = r"""["']?(?=[!-/:-~]{0,40}[0-9])[!#-&(-~]{6,}["']?"""
 
 # Each pattern is tried only on text that holds one of its cues. Group 1 is kept.
 _PATTERNS = [
@@ -24,21 +37,37 @@ _PATTERNS = [
             ("private key",),
             r"(?s)()-----BEGIN [A-Z ]{0,30}PRIVATE KEY.*?(?:-----END [A-Z ]{0,40}-----|\Z)",
         ),
-        (("bearer",), r"(?i)(\bbearer\s{1,20})(?!(?:tokens?|auth[a-z]*)\b)[\w.~+/=-]{4,}"),
         (
-            ("pass", "pwd", "secret", "token", "authorization", "cookie", "key", "sig", "密", "令"),
-            rf"""(?i)((?:{_NAMES})\\?["']?[ \t]{{0,20}}(?:[:=：]|是|为)\s{{0,20}}+"""
-            rf"(?:(?:bearer|basic)\s{{1,20}})?+)\\?{_VALUE}",
+            ("bearer",),
+            rf"(?i)(\bbearer(?:\s|{_SPACE}|%20){{1,20}}+)"
+            r"(?!(?:tokens?|auth[a-z]*|header|scheme|prefix)\b)[\w.~+/=-]{4,}",
         ),
-        (("://",), r"(://[^\s:/@]{0,100}:)[^\s/@]{1,200}(?=@)"),
-        (("-u ", "--user "), r"""((?:\s-u|--user) ["']?[^\s:]{0,100}:)[^\s"']+"""),
-        (_KEY_PREFIXES, rf"{_START}()(?:{'|'.join(_KEY_PREFIXES)})[\w-]{{8,}}"),
+        (("cookie",), rf"""(?i)(cookie{_ASSIGNED})(?:[^\s;"']++(?:; ?[^\s;"']++)*+|{_VALUE})"""),
         (
-            ("akia", "asia", "aiza", "ltai"),
-            rf"{_START}()(?:A[KS]IA[A-Z0-9]{{16}}|(?:AIza|LTAI)[\w-]{{12,}})",
+            _NAME_CUES,
+            rf"(?i)((?:{_NAMES})(?:"
+            rf"{_ASSIGNED}(?:(?:{_SCHEMES}){_SPACE}{{1,20}})?+"
+            rf"|{_SPACE}{{0,20}}+[是为]：?{_SPACE}{{0,20}}+(?=[!-~“‘「])"
+            rf"|(?: is |(?<=[码钥令牌]){_SPACE}?)(?={_LIKELY})"
+            rf")){_VALUE}",
+        ),
+        (("--",), rf"(?i)(--[a-z-]{{0,20}}(?:{_NAMES}) +)(?!-){_VALUE}"),
+        (("</",), rf"(?i)(<[\w:-]{{0,30}}(?:{_NAMES})>)[^<]{{1,500}}+(?=</)"),
+        (
+            ("key", "token"),
+            rf"""(?i)((?:key|token)(?:{_ASSIGNED}|["'], ?)["']?)"""
+            r"(?=[a-z+/_-]{0,40}[0-9])[\w+/=-]{24,}",
+        ),
+        (("://",), r"(://[^\s:/@]{0,100}:)[^\s/]{1,200}(?=@)"),
+        (("-u ", "--user "), r"""((?:\s-u|--user) ["']?[^\s:]{0,100}:)[^\s"']+"""),
+        (_KEY_PREFIXES, rf"{_START}()(?:{'|'.join(map(re.escape, _KEY_PREFIXES))})[\w-]{{8,}}"),
+        (_WORDY_PREFIXES, rf"{_START}()(?:{'|'.join(_WORDY_PREFIXES)})[A-Za-z0-9]{{16}}[\w-]*"),
+        (
+            ("aki", "asia", "aiza", "ltai"),
+            rf"{_START}()(?:A[KS]IA[A-Z0-9]{{16}}|(?:AIza|LTAI|AKID)[\w-]{{12,}})",
         ),
         (("eyj",), rf"{_START}()eyJ[\w-]{{8,}}+\.[\w-]++\.[\w-]*"),
-        (("cust-",), r"(?i)()CUST-[0-9A-Z]{4,}"),
+        (("cust-",), r"()(?:CUST-|(?i:cust-(?=[a-z]{0,7}[0-9]|[a-f]{8})))[0-9A-Za-z]{4,}"),
     ]
 ]
 

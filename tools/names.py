@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 TOOL_KEY = re.compile(r"[a-z][a-z0-9_]*\.[a-z][a-z0-9_]*")
 MAX_NAME_LENGTH = 40
+# The identity map writes a person as `<system>:<id>`, beside `user:<id>` and `department:<name>`.
+RESERVED_KEYS = ("admin", "user", "department")
 
 
 def naming_problem(system: str, key: str, taken: Iterable[str]) -> str | None:

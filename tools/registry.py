@@ -9,7 +9,7 @@ from django.core.exceptions import ImproperlyConfigured
 from tools.adapters import BUILT_IN
 from tools.connectors.loading import load_folder
 from tools.http import Client
-from tools.names import TOOL_KEY, naming_problem
+from tools.names import RESERVED_KEYS, TOOL_KEY, naming_problem
 from tools.records import Entity, RecordType
 from tools.shapes import System, Tool
 
@@ -23,7 +23,7 @@ class Registry:
         self.by_published_name: dict[str, Tool] = {}
         self.clients: dict[str, Client] = {}
         for system in systems:
-            if system.key in self.systems or system.key == "admin":
+            if system.key in self.systems or system.key in RESERVED_KEYS:
                 raise ImproperlyConfigured(f"The system key {system.key!r} is taken.")
             self.systems[system.key] = system
             for tool in system.tools:

@@ -18,7 +18,10 @@ from gateway.call import Call
 from tools.arguments import PAGING_ARGUMENTS
 from tools.records import Position, RecordType, Row
 
-TIES_KEPT = 24
+# As many as a cursor has room for: imported records often share one time of creation.
+TIES_KEPT = 150
+# Every cursor of a list with no known order carries these, so they are few.
+ANCHORS_KEPT = 24
 NONCE_BYTES = 12
 PADDED_TO = 48
 
@@ -34,11 +37,11 @@ class Mark(NamedTuple):
     def moved_past(self, rows: list[Row], kind: RecordType) -> "Mark":
         if not rows:
             return self
-        order = kind.order or _no_order
+        order, kept = kind.order or _no_order, _ties_kept(kind)
         last = order(rows[-1])
-        tied = takewhile(lambda row: order(row) == last, reversed(rows[-TIES_KEPT:]))
+        tied = takewhile(lambda row: order(row) == last, reversed(rows[-kept:]))
         earlier = self.ties if last == self.order else ()
-        return Mark(last, (*earlier, *reversed([_print(row, kind) for row in tied]))[-TIES_KEPT:])
+        return Mark(last, (*earlier, *reversed([_print(row, kind) for row in tied]))[-kept:])
 
     def rest_of(self, rows: list[Row], kind: RecordType) -> list[Row]:
         """Those of a page's rows that lie beyond the mark."""
@@ -46,10 +49,25 @@ class Mark(NamedTuple):
             return rows
         order = kind.order or _no_order
         start, end = (find(rows, self.order, key=order) for find in (bisect_left, bisect_right))
-        passed = [n for n in range(start, end) if _print(rows[n], kind) in self.ties]
-        if passed and len(self.ties) == TIES_KEPT:
+        passed = [n for n in range(start, end) if self.has_passed(rows[n], kind)]
+        if passed and len(self.ties) == _ties_kept(kind):
             return rows[passed[-1] + 1 :]
         return [rows[n] for n in range(start, end) if n not in passed] + rows[end:]
+
+    def has_passed(self, row: Row, kind: RecordType) -> bool:
+        return _print(row, kind) in self.ties
+
+    def may_lie_before(self, rows: list[Row], kind: RecordType) -> bool:
+        """Whether the page before this one, in an ordered list, may hold rows not yet passed."""
+        assert kind.order
+        if not rows or (first := kind.order(rows[0])) > self.order:
+            return True
+        knows_every_tie = len(self.ties) < TIES_KEPT
+        return first == self.order and knows_every_tie and not self.has_passed(rows[0], kind)
+
+
+def _ties_kept(kind: RecordType) -> int:
+    return TIES_KEPT if kind.order else ANCHORS_KEPT
 
 
 def _no_order(row: Row) -> str:

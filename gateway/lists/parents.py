@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from gateway.call import Call
-from gateway.lists.plans import FEW_QUERIES, plan_list
+from gateway.lists.plans import FEW_QUERIES, is_map_complete, plan_list, scan_reach
 from policies.scopes import Owners
 from tools.records import Entity, PageRequest, Row
 
@@ -42,6 +42,10 @@ class Parents:
     def _read_likely_parents(self) -> None:
         """One page of the parents' list usually confirms them all, and shows new ones too."""
         call, entity = self._call, self._entity
+        if not is_map_complete(call):
+            for rows in scan_reach(call, entity):
+                self._note(rows)
+            return
         plan = plan_list(call, entity, call.reach(entity), entity.narrows_by)
         values = (plan.values or ()) if plan.is_long else [None]
         if len(values) <= FEW_QUERIES:

@@ -14,6 +14,8 @@ from tools.records import Entity, Page, PageRequest, Position, RecordType, Row
 READS_PER_CALL = 50
 SECONDS_PER_CALL = 10.0
 RECORDS_PER_READ = 32
+# In a bookmark, the name of the position before that of a list with no known order.
+BEFORE = "<"
 
 Place = tuple[Mark, dict[str, Position]]
 
@@ -70,6 +72,7 @@ class Streams:
         self._size = first_size or page_size
         self._mark = bookmark.mark
         self._rows: list[Row] = []
+        self._before = bookmark.positions.get(BEFORE)
         self._streams = {}
         for name, query in queries.items():
             position = bookmark.positions.get(name)
@@ -96,24 +99,52 @@ class Streams:
             safe = None if horizon is None else bisect_right(stream.waiting, horizon, key=order)
             self._rows += stream.waiting[:safe]
             del stream.waiting[:safe]
+        if key := self._kind.key:
+            # Queries overlap when the upstream ignores a filter, or a row moves between them.
+            self._rows = list({key(row): row for row in self._rows}.values())
         self._rows.sort(key=order)
         return self._rows
 
     def _fill(self, stream: _Stream) -> None:
-        request = PageRequest(self._size, stream.next, stream.query.narrowed_to)
-        page, order = stream.query.fetch(self._upstream, request), self._kind.order
+        page = self._fetch(stream, stream.next)
+        if not self._kind.order:
+            if stream.is_resuming:
+                page = self._page_with_mark(stream, page)
+            else:
+                self._before = stream.start
         start = stream.start = page.start
         offset = start if stream.is_resuming and isinstance(start, int) else 0
         # Rows that have left the list since pull the rest forward, onto earlier pages.
-        if offset and order and (not page.rows or order(page.rows[0]) > self._mark.order):
+        if offset and self._kind.order and self._mark.may_lie_before(page.rows, self._kind):
             stream.next = max(0, offset - self._size)
             return
         stream.is_resuming = False
         stream.waiting = self._mark.rest_of(page.rows, self._kind)
         stream.next, stream.has_more = page.next, page.next is not None
 
+    def _fetch(self, stream: _Stream, position: Position | None) -> Page:
+        request = PageRequest(self._size, position, stream.query.narrowed_to)
+        return stream.query.fetch(self._upstream, request)
+
+    def _page_with_mark(self, stream: _Stream, page: Page) -> Page:
+        """With no order to go by, the last rows passed are looked for a page either way."""
+
+        def has_mark(page: Page) -> bool:
+            return any(self._mark.has_passed(row, self._kind) for row in page.rows)
+
+        if has_mark(page):
+            return page
+        if page.start is not None and has_mark(earlier := self._fetch(stream, self._before)):
+            return earlier
+        if page.next is not None and has_mark(later := self._fetch(stream, page.next)):
+            self._before = page.start
+            return later
+        return page
+
     def place(self, rows_used: int | None = None) -> Place:
         positions = {name: s.start for name, s in self._streams.items() if s.start}
+        if self._before:
+            positions[BEFORE] = self._before
         return self._mark.moved_past(self._rows[:rows_used], self._kind), positions
 
 

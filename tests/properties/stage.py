@@ -12,7 +12,6 @@ from policies.models import DataScope, FieldPolicy, IdentityMap, System, ToolPer
 from policies.salespeople import copy_salespeople, entries_that
 from policies.sync import sync_system
 from tests.api import Api
-from tests.factories import entry
 from tests.properties.worlds import USER_IDS
 from tools.registry import registry
 
@@ -42,7 +41,7 @@ class Stage:
         return facts
 
     @contextmanager
-    def showing(self, facts, *, page_size=500, reads=50, is_synced=True):
+    def showing(self, facts, *, page_size=500, reads=50, unsynced=None):
         """A small `page_size` makes a few records a long list."""
         with ExitStack() as undo:
             undo.enter_context(transaction.atomic())
@@ -56,10 +55,10 @@ class Stage:
                 undo.callback(object.__setattr__, entity, "page_size", entity.page_size)
                 object.__setattr__(entity, "page_size", min(page_size, entity.page_size))
             self.standins.reset(facts.company)
-            self._install(facts, is_synced)
+            self._install(facts, unsynced)
             yield Api()
 
-    def _install(self, facts, is_synced):
+    def _install(self, facts, unsynced):
         User.objects.bulk_create(User(username=name, **user) for name, user in facts.users.items())
         LinkedAccount.objects.bulk_create(
             LinkedAccount(system=system, account_id=key, name=key, user_id=USER_IDS.get(name))
@@ -67,17 +66,14 @@ class Stage:
         )
         for kind in MODELS:
             self.insert(kind, [rule for rule in getattr(facts, kind) if "is_baseline" not in rule])
-        System.objects.update(auto_map=not facts.unmapped)
-        if is_synced:
-            self.sync()
+        System.objects.update(auto_map=True)
+        self.sync(*(system for system in SYSTEMS if system != unsynced))
         for record, pins in facts.pins.items():
             self.pin(record, pins)
-        for record in facts.unmapped:
-            entry(*record).delete()
         self.pass_on_salespeople()
 
     def sync(self, *systems):
-        for system in systems or SYSTEMS:
+        for system in systems:
             sync_system(system, full=True)
 
     def pass_on_salespeople(self):

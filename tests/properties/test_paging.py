@@ -26,7 +26,7 @@ def walk(api, name, tool, params, chance, limit, between):
     rows, cursor = [], None
     for _ in range(300):
         # A caller may ask for another number of rows on each page.
-        size = chance.choice([limit, limit, limit + 3]) if limit < 500 else limit
+        size = min(500, chance.choice([limit, limit, limit + 3]))
         answer = api.answer(name, tool, **params, limit=size, cursor=cursor)
         rows, meta = rows + answer["data"], answer["meta"]
         if not (cursor := meta["next_cursor"]):
@@ -84,24 +84,27 @@ def noting_plans():
     page_size=w.one_of([2, 3, 7, 500]),
     reads=w.one_of([3, 50]),
     imported=w.one_of([0, 0, 40]),
-    is_synced=w.one_of([True, True, False]),
+    unsynced=w.one_of([None, None, "gongdan", "xiaoshou"]),
     is_old_server=w.one_of([False, False, True]),
     sees_all=w.one_of([False, False, False, True]),
 )
 def test_each_visible_row_comes_once_while_others_come_and_go(
-    stage, facts, chance, limit, page_size, reads, imported, is_synced, is_old_server, sees_all
+    stage, facts, chance, limit, page_size, reads, imported, unsynced, is_old_server, sees_all
 ):
     company = stage.with_baseline(facts).company
     for _ in range(imported):
         w.add_ticket(company, chance, moments=1)
     if sees_all:
         facts.assignments = [{"subject": "ann", "role": "super_admin", "until": None}]
+    lists = chance.sample([*LISTS.values()], 2)
+    if unsynced:
+        lists, reads = [each for each in LISTS.values() if each[0].startswith(unsynced)][::-1], 50
     with (
-        stage.showing(facts, page_size=page_size, reads=reads, is_synced=is_synced) as api,
+        stage.showing(facts, page_size=page_size, reads=reads, unsynced=unsynced) as api,
         noting_plans(),
     ):
         stage.standins.gongdan.honours_customer_code = not is_old_server
-        for tool, params, expected in chance.sample([*LISTS.values()], 2):
+        for tool, params, expected in lists:
             states = [expected(facts)]
 
             def between(tool=tool, expected=expected, states=states):
@@ -125,11 +128,15 @@ def come_and_go(company, chance, tool):
         elif tool == w.CUSTOMERS:
             w.add_customer(company, chance, customer_code=None)
         else:
-            w.add_allocation(company, chance, chance.choice(sorted(company.crm_customers)))
+            w.add_allocation(company, chance, chance.choice([*company.crm_customers, 0]))
     for key in gone:
         # A CRM record with a code says who may see that customer's other records.
         if not table[key].get("customer_code"):
             del table[key]
+    parents = company.crm_customers
+    company.allocations = {
+        n: a for n, a in company.allocations.items() if a["customer_id"] in parents
+    }
 
 
 @pytest.fixture
@@ -155,11 +162,12 @@ def test_list_of_unknown_order_survives_a_shift_of_up_to_a_page(
 ):
     # A number's customer never changes, since the map outlives each example.
     def device(number):
-        return number, {"id": number, "customer": {"code": list(CUSTOMERS)[number % 3]}}
+        return number, {"id": number, "status": "active", "customer": {"code": codes[number % 3]}}
 
     def hers():
         return {number for number in register.devices if number % 3 < 2}
 
+    codes = list(CUSTOMERS)
     unused = chance.sample(range(1, 200), 130)
     register.devices = dict(device(unused.pop()) for _ in range(60))
     states, shifts = [hers()], iter(shifts)
@@ -167,7 +175,9 @@ def test_list_of_unknown_order_survives_a_shift_of_up_to_a_page(
     def between():
         rows, shift = list(register.devices.items()), next(shifts, 0)
         for _ in range(shift):
-            rows.insert(chance.choice([0, 0, chance.randrange(len(rows) + 1)]), device(unused.pop()))
+            rows.insert(
+                chance.choice([0, 0, chance.randrange(len(rows) + 1)]), device(unused.pop())
+            )
         for _ in range(min(-shift, len(rows) - 1)):
             del rows[chance.choice([0, chance.randrange(len(rows))])]
         register.devices = dict(rows)

@@ -112,7 +112,9 @@ class Changes:
 
     def switch(self, key):
         self.facts.disabled ^= {key}
-        sql_update(Tool if "." in key else System, key, "is_enabled", key not in self.facts.disabled)
+        sql_update(
+            Tool if "." in key else System, key, "is_enabled", key not in self.facts.disabled
+        )
 
     def pin(self, pin):
         record, (attribute, value) = self._record(), pin
@@ -255,7 +257,9 @@ def check_map_and_why(facts, chance):
         assert sorted(reached.values_list("source_entity_id", flat=True)) == sorted(map(str, seen))
         if chance.random() < 0.4:
             key = chance.choice([*records(facts, target)])
-            assert why(ANN, tool, str(key)).allowed == (may_call(facts, "ann", tool) and key in seen)
+            assert why(ANN, tool, str(key)).allowed == (
+                may_call(facts, "ann", tool) and key in seen
+            )
 
 
 @examples(8)

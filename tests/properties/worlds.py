@@ -83,11 +83,11 @@ field_policies = rule(
 pins = one_of([(name, value) for name, values in VALUES.items() for value in [*values, None]])
 
 
-def add_ticket(company, chance, *, moments=1000, **fields):
+def add_ticket(company, chance, *, moments=10**9, **fields):
     """With few `moments`, many tickets share one place in the order, as imported ones do."""
     key = stable_id(f"ticket {chance.random()}")
     code = fields.pop("code", None) or chance.choice(CODES)
-    created = js_time(START + timedelta(minutes=chance.randrange(moments)))
+    created = js_time(START + timedelta(milliseconds=chance.randrange(moments)))
     made = {
         "id": key,
         "ticketNumber": f"TK-2026-{key[:6].upper()}",
@@ -166,7 +166,9 @@ def worlds(draw, *, size=12):
     for name, key in USER_IDS.items():
         profile = {field: chance.choice([*VALUES[field], ""]) for field in PROFILE}
         facts.users[name] = {"id": key, "is_active": True, **profile}
-    facts.links = {account: chance.choice(["ann", "ann", "bob", "eve", None]) for account in ACCOUNTS}
+    facts.links = {
+        account: chance.choice(["ann", "ann", "bob", "eve", None]) for account in ACCOUNTS
+    }
     held = chance.sample(ROLES[:3], chance.choice([1, 1, 2])) + ROLES[3:] * (chance.random() < 0.1)
     facts.assignments = [{"subject": "ann", "role": role, "until": None} for role in held]
     facts.grants = [{"subject": "ann", "tool": t, "allow": True, "until": None} for t in TOOLS]

@@ -196,6 +196,7 @@ TOOLS = (
             ),
             narrows_by="parent",
         ),
+        filters={"customer_id": "customer_id"},
     ),
 )
 

@@ -20,7 +20,7 @@ from tools.shapes import System
 Part = TypeVar("Part", bound=Spec)
 Found = list[tuple[str, str]]
 
-RESERVED_KEYS = ("admin", *(system.key for system in BUILT_IN))
+TAKEN_KEYS = (*RESERVED_KEYS, *(system.key for system in BUILT_IN))
 ADVICE = {
     "missing": "It is required",
     **dict.fromkeys(("model_type", "dict_type"), "Give keys and values here"),

@@ -95,7 +95,11 @@ class Route:
         if rows and fingerprint == last:
             if may_overrun and len(rows) < request.size:
                 return Page([], request.position)
-            raise ValueError("the upstream ignores the paging parameter")
+            # A whole page of new rows, added since the last was read, looks the same.
+            earlier = place - (1 if paging.style == "page" else len(rows))
+            again = self.send(upstream, values, {paging.parameter: earlier, **size})
+            if self._rows_in(again.json()) == rows:
+                raise ValueError("the upstream ignores the paging parameter")
         passed += len(rows)
         count = int(part(answer, paging.total)) if paging.total else None
         # A short page is not the end: the server may cap the size below what was asked.

@@ -40,6 +40,7 @@ def mistakes(*paths):
         ("entities.repair.parent.entity", "model", "`model` has no `owner`"),
         ("system", "gongdan", "system: The key `gongdan` is taken"),
         ("system", "admin", "system: The key `admin` is taken"),
+        ("system", "user", "system: The key `user` is taken"),
         ("key.env", "SECRET_KEY", "key.env: It must start with ASSETS_"),
         ("key.env", "GONGDAN_API_KEY", "key.env: It must start with ASSETS_"),
     ],
