@@ -94,15 +94,17 @@ def _plan(
 
     # Pins and other scopes reach records that the named values would miss.
     visible = entries.in_reach(reach)
-    others, roaming = {""}, set()
-    if narrows_by:
-        column = STATED_COLUMNS[narrows_by]
-        beyond = visible.exclude(**{f"{column}__in": named}).values_list(column, flat=True)
-        others = set(beyond.distinct()[: MOST_QUERIES + 1])
+    others, roaming = {""}, dict[str, str]()
     if prefix:
         pinned = visible.filter(Q((f"{narrows_by}__isnull", False)) | ~Q(department_id=""))
         for part in (pinned, entries.in_reach(Reach(tuple(unnamed)))):
-            roaming.update(part.values_list("source_entity_id", flat=True)[: MOST_QUERIES + 1])
+            stated = part.values_list("source_entity_id", STATED_COLUMNS[str(narrows_by)])
+            roaming.update(stated[: MOST_QUERIES + 1])
+        others = set(roaming.values()) - named
+    elif narrows_by:
+        column = STATED_COLUMNS[narrows_by]
+        beyond = visible.exclude(**{f"{column}__in": named}).values_list(column, flat=True)
+        others = set(beyond.distinct()[: MOST_QUERIES + 1])
     values = tuple(sorted(value.removeprefix(prefix) for value in named | others))
     can_narrow = "" not in values and len(roaming) <= MOST_QUERIES
     narrowed = Plan(True, values, roaming=tuple(roaming))

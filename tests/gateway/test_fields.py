@@ -156,3 +156,9 @@ def test_policy_for_something_unknown_cannot_be_saved(demo, target, path):
     restrict("gongdan/*", "colour", "drop")
     with pytest.raises(ValidationError):
         restrict(target, path, "drop")
+
+
+def test_allocations_cannot_be_filtered_by_a_hidden_customer_id(api):
+    restrict("xiaoshou/allocation", "customer_id", "mask")
+    response = api.call("sales1", "xiaoshou.get_allocations", customer_id=1)
+    assert refusal(response) == (403, "argument_denied")

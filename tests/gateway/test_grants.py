@@ -131,6 +131,8 @@ def test_customer_given_an_admin_role_by_plain_sql_is_still_no_admin(api):
             {"q": "text"},
         ),
         ({"not": {"properties": {"region": {"const": "华北"}}}}, {"region": "华东"}, {}),
+        ({"not": {"not": {"properties": {"region": {"const": "x"}}}}}, {"region": "x"}, {}),
+        ({"if": {"properties": {"region": {"const": "x"}}}, "else": False}, {"region": "x"}, {}),
     ],
 )
 def test_constraint_that_fails_or_cannot_be_evaluated_refuses(api, constraints, passing, failing):

@@ -158,3 +158,16 @@ def test_status_moves_one_step_at_a_time(api, company, pending):
         api.data("tech1", STATUS, ticket_id=started, status="PENDING_CLOSE")["status"]
         == "PENDING_CLOSE"
     )
+
+
+def test_finding_the_customer_takes_no_query_for_each_that_matches(
+    api, company, django_assert_max_num_queries
+):
+    for number in range(50):
+        company.add_ticket_customer(f"CUST-1{number:03}", f"Other Demo {number}")
+    grant(user("sales1"), CREATE)
+    give_scope(user("sales1"), "gongdan/ticket", {"sales_user_id": "$self"})
+    api.call("sales1", CREATE, **NEW, customer="demo")
+    with django_assert_max_num_queries(15):
+        response = api.call("sales1", CREATE, **NEW, customer="demo")
+    assert len(response.json()["error"]["details"]["candidates"]) == 2

@@ -14,7 +14,7 @@ from tools.connectors.build import build_system
 from tools.connectors.checks import entity_problems, heading_problems, tool_problems, under
 from tools.connectors.documents import Unreadable, read_yaml
 from tools.connectors.spec import EntitySpec, Heading, Spec, ToolSpec
-from tools.names import naming_problem
+from tools.names import RESERVED_KEYS, naming_problem
 from tools.shapes import System
 
 Part = TypeVar("Part", bound=Spec)
@@ -39,7 +39,7 @@ def load_folder(folder: str) -> list[System]:
 
 def load_files(paths: Iterable[Path]) -> list[System]:
     systems, lines = [], []
-    system_keys = list(RESERVED_KEYS)
+    system_keys = list(TAKEN_KEYS)
     tool_keys = [tool.key for system in BUILT_IN for tool in system.tools]
     for path in paths:
         found: Found = []
