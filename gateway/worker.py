@@ -26,6 +26,9 @@ STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 def apply_settings(overrides: dict[str, Any]) -> None:
     for name, value in overrides.items():
         setattr(settings, name, value)
+    database = settings.DATABASES["default"]
+    if database["ENGINE"].endswith("sqlite3") and settings.DATABASE_TIMEOUT:
+        database["OPTIONS"]["timeout"] = settings.DATABASE_TIMEOUT
 
 
 def start_worker(overrides: dict[str, Any], windows: HostWindows) -> Callable[..., Iterable[bytes]]:

@@ -2,7 +2,6 @@
 
 import sqlite3
 import time
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -18,9 +17,9 @@ LOCKED = ("database is locked", "SQLITE_BUSY", "SQLITE_LOCKED")
 
 def run_drill(folder: Path) -> list[Finding]:
     sheet = folder / "owners.csv"
-    rows = (f"cloudcost,service_account,{100_000 + n},华东\n" for n in range(IMPORTED))
+    rows = (f"cloudcost,service_account,{100_000 + n},imported\n" for n in range(IMPORTED))
     header = "source_system,entity_type,source_entity_id,region\n"
-    sheet.write_text(header + "".join(rows), encoding="utf-8")
+    sheet.write_text(header + "".join(rows))
 
     with StandIns(large_company(TICKETS, CUSTOMERS)) as standins:
         gateway = Installation(folder, **standins.settings)
@@ -46,10 +45,9 @@ def run_drill(folder: Path) -> list[Finding]:
             import_seconds, import_error = importing.result()
 
     with closing(sqlite3.connect(folder / "gateway.sqlite3")) as database:
-        query = "SELECT source_system, count(*) FROM policies_identitymap GROUP BY 1"
-        mapped = Counter(dict(database.execute(query)))
-    synced = mapped["gongdan"] + mapped["xiaoshou"]
-    imported = mapped["cloudcost"] - len(standins.company.cloud_accounts)
+        count = "SELECT count(*) FROM policies_identitymap WHERE "
+        [(synced,)] = database.execute(count + "source_system IN ('gongdan', 'xiaoshou')")
+        [(imported,)] = database.execute(count + "region = 'imported'")
     output = server.log.read_text() + sync_error + import_error
     locks = sum(map(output.count, LOCKED))
     failed = sum(call.status != 200 for call in calls)

@@ -17,7 +17,7 @@ from tools.standins import Request, StandIns
 DATABASE = "drill"
 UPSTREAM_SECONDS = 0.02
 # In seconds from the start of the load. The hang outlasts a call's deadline.
-HANG, KILL, CRASH, RESTART, REVOKE, RELEASE, END = 3, 6, 12, 18, 26, 30, 40
+HANG, KILL, CRASH, RESTART, REVOKE, RELEASE, END = 3, 6, 12, 18, 26, 32, 42
 
 
 def run_drill(folder: Path) -> list[Finding]:

@@ -84,7 +84,8 @@ def database_settings(url: str, folder: Path) -> dict[str, Any]:
         return database | {"ENGINE": "config.postgresql", "OPTIONS": options}
     options = {
         "transaction_mode": "IMMEDIATE",
-        "timeout": 20,
+        # A command outwaits the largest import. A server waits only DATABASE_TIMEOUT.
+        "timeout": 600,
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
     }
     engine = "django.db.backends.sqlite3"

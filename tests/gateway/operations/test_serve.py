@@ -2,8 +2,10 @@
 
 import json
 import signal
+import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import psutil
 import pytest
@@ -125,6 +127,17 @@ def test_sigterm_lets_a_call_end_and_its_spans_go_out(seeded, standins):
     assert spans.count(bytes.fromhex(trace_id)) == 2
     assert b"call gongdan.get_ticket" in spans
     assert b"TK-2026" not in spans
+
+
+def test_on_sqlite_a_call_waits_for_a_writer_only_as_long_as_it_is_told(seeded, standins):
+    if seeded.env["DATABASE_URL"]:
+        pytest.skip("is about SQLite")
+    server = seeded.start("serve", "--no-jobs", DATABASE_TIMEOUT="1", **standins.settings)
+    with closing(sqlite3.connect(seeded.folder / "gateway.sqlite3")) as writer:
+        writer.execute("BEGIN IMMEDIATE")
+        assert call(server.url, seeded.tokens["ops1"]).json()["error"]["code"] == "unavailable"
+    assert call(server.url, seeded.tokens["ops1"]).status_code == 200
+    eventually(lambda: "SQLITE_BUSY" in server.output)
 
 
 def test_workers_end_when_the_main_process_is_killed(seeded):
