@@ -29,6 +29,15 @@ def test_role_is_given_to_many_with_a_last_day(pa):
     assert len(pa.get("/admin/").context["expiring"]) == 3
 
 
+def test_dates_are_read_alike_in_chinese(pa):
+    pa.defaults["HTTP_ACCEPT_LANGUAGE"] = "zh-CN"
+    pa.act("give_role", [user("tech1")], role="internal_tech", until=in_days(3))
+    held = user("tech1").role_assignments.get()
+    assert timezone.localdate(held.expires_at) == in_days(3)
+    assert 'lang="zh-hans"' in pa.edit(held).text
+    assert user("tech1").role_assignments.get().expires_at == held.expires_at
+
+
 def test_colleague_covers_with_the_same_records_until_the_last_day(pa, api):
     assert api.call("tech1", "xiaoshou.search_customers").status_code == 403
     grant(user("tech1"), "xiaoshou.get_allocations", allow=False)
