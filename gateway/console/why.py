@@ -75,7 +75,8 @@ def _mends(explanation: Explanation, step: Step) -> list[tuple[str, str]]:
     person = link(gettext("Edit this person"), "accounts_user_change", user)
     if tool is None or step.name == "who":
         return [person]
-    target = f"{tool.system}/{tool.shape.entity.name}" if tool.shape.entity else ""
+    entity = tool.shape.entity
+    target = f"{tool.system}/{entity.name}" if entity else ""
     if step.name == "tool" and step.rules:
         return [
             link(gettext("Open the tool"), "policies_tool_change", tool.key),
@@ -89,7 +90,8 @@ def _mends(explanation: Explanation, step: Step) -> list[tuple[str, str]]:
             person,
         ]
     if step.name == "map":
-        new = {"target": target, "source_entity_id": explanation.record}
+        column = "alias" if entity and entity.is_alias(explanation.record) else "source_entity_id"
+        new = {"target": target, column: explanation.record}
         return [link(gettext("Map it"), "policies_identitymap_add", **new)]
     if step.name != "scope":
         return []
