@@ -177,7 +177,7 @@ def _how_to_grant(policy: Policy, key: str) -> str:
     if allows.filter(user__id=policy.user.id).exists():
         return _("Their own grant has expired. Renew it.")
     having = set(allows.filter(unexpired(), user=None).values_list("role", flat=True))
-    lapsed = RoleAssignment.objects.filter(user=policy.user.id, role__in=having)
+    lapsed = RoleAssignment.objects.filter(user__id=policy.user.id, role__in=having)
     if expired := lapsed.exclude(unexpired()).first():
         return _("Their role %s, which has the tool, has expired. Renew it.") % expired.role_id
     if others := sorted(having - ADMIN_ROLES):

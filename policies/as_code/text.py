@@ -71,6 +71,7 @@ def read_document(content: bytes) -> Document:
 def _check_shape(content: bytes) -> None:
     """Aliases let a short file expand without bound, and deep nesting would end the process."""
     depth = 0
+    event: Any
     for event in yaml.parse(content, _Loader):
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)

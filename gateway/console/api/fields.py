@@ -72,6 +72,13 @@ class RowSerializer(Closed, serializers.ModelSerializer[Any]):
     # The fields that say which thing a row is about. They are set once.
     fixed: tuple[str, ...] = ()
 
+    def build_standard_field(self, field_name: str, model_field: Any) -> Any:
+        kind, options = super().build_standard_field(field_name, model_field)
+        # The browsable API's form would otherwise offer a new user as inactive.
+        if isinstance(model_field, models.BooleanField):
+            options["initial"] = model_field.default
+        return kind, options
+
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         for name in self.fixed:
             if self.instance and name in attrs and attrs[name] != getattr(self.instance, name):

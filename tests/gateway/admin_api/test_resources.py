@@ -65,6 +65,7 @@ def test_browsable_api_serves_an_admins_session_and_nothing_to_others(api):
         page = admin.get(f"/api/admin/{path}")
         assert page.status_code == 200, path
         assert b"CUST-0001" not in page.content
+    assert b"is_active&quot;: true" in admin.get("/api/admin/users?username=none").content
     page = other.get("/api/admin/users")
     assert page.status_code == 403
     assert b"sales1" not in page.content
