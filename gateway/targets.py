@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from uuid import UUID
 
 from accounts.models import LinkedAccount
 from config.errors import ArgumentDenied, InvalidParams, NotFound
@@ -94,7 +95,7 @@ def _person_id(call: Call, shape: OnRecord, record: Row) -> str | None:
             raise InvalidParams(f"`{argument}` does not apply to this change. Leave it out.")
         return None
     people = LinkedAccount.objects.filter(system=call.tool.system)
-    mine = call.caller.policy.user.id
+    mine = UUID(call.caller.policy.user.id)
     found = list((people.filter(name__iexact=name) if name else people.filter(user=mine))[:2])
     if len(found) != 1:
         raise InvalidParams(

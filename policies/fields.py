@@ -1,7 +1,7 @@
 """Field policies: which fields of a row a caller is given, and in what form."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from itertools import chain, repeat
@@ -15,7 +15,8 @@ from tools.records import RecordType, Row
 
 STRICTEST_FIRST = DROP, MASK, HASH, SCRUB = ("drop", "mask", "hash", "scrub")
 FIELD_PATH = re.compile(r"[^\s.\[\]?]+(\.[^\s.\[\]?]+)*")
-_CONTAINERS = frozenset({dict, list})
+_CONTAINERS: frozenset[object] = frozenset({dict, list})
+_type_of: Callable[[object], type] = type
 
 Path = tuple[str, ...]
 
@@ -111,7 +112,7 @@ class Projection:
 
     def _apply(self, rows: list[Row], parent: _Field, undeclared: set[str]) -> None:
         # Column by column, so that a field with nothing to do costs no Python step per row.
-        is_flat = _CONTAINERS.isdisjoint(map(type, chain.from_iterable(map(dict.values, rows))))
+        is_flat = _CONTAINERS.isdisjoint(map(_type_of, chain.from_iterable(map(dict.values, rows))))
         for name in set().union(*rows):
             column = parent.children.get(name)
             if column is None:
@@ -123,7 +124,7 @@ class Projection:
                 continue
             if not is_flat and column.policy != MASK:
                 values = list(map(dict.get, rows, repeat(name)))
-                if not _CONTAINERS.isdisjoint(map(type, values)):
+                if not _CONTAINERS.isdisjoint(map(_type_of, values)):
                     self._apply(list(_objects_in(values)), column, undeclared)
             if column.policy == MASK:
                 for row in rows:

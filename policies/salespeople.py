@@ -24,7 +24,7 @@ def entries_that(part: str) -> list[QuerySet[IdentityMap]]:
     ]
 
 
-def _agreed_salespeople(**customers: Any) -> QuerySet[IdentityMap, Any]:
+def _agreed_salespeople(**customers: Any) -> Any:
     # Two CRM records of one customer that name different people give nobody.
     givers = reduce(or_, entries_that("gives")).filter(~Q(match_customer=""), **customers)
     named = givers.values("match_customer").annotate(
