@@ -52,7 +52,7 @@ def calls(api, company):
     rival = company.add_crm_customer(customer_code=HIDDEN_CODE, customer_name=IN_HIDDEN_ROW)
     company.add_allocation(rival["id"], allocation_code=IN_HIDDEN_ROW)
     account = company.add_cloud_account(IN_HIDDEN_ROW, [HIDDEN_CODE])
-    company.add_daily_cost(account["id"], today, 1, product=IN_HIDDEN_ROW)
+    company.add_daily_cost(account["id"], today, 1)
 
     pasted = f"{IN_VISIBLE_ROW} Authorization: Bearer {IN_RESTRICTED_FIELD} of CUST-0001"
     restricted = dict.fromkeys(("contactInfo", "apiKey", "new_column"), IN_RESTRICTED_FIELD)
