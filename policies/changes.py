@@ -86,7 +86,8 @@ def guarded_change(
             if preview:
                 transaction.set_rollback(True)
             else:
-                append(*(change_event(author, diff) for diff in change.diffs))
+                for part in _parts(change.diffs):
+                    append(*(change_event(author, diff) for diff in part))
                 JournalRow.objects.all().delete()
                 Revision.objects.update(journaling=False)
     except (Forbidden, Conflict) as refusal:

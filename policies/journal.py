@@ -1,5 +1,6 @@
 """Reads what a guarded change has written, from the journal that the triggers keep."""
 
+import sys
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
@@ -68,7 +69,9 @@ class Journal:
         """The net effect on each row, in the order in which the rows were first written."""
         rows = JournalRow.objects.filter(pk__gt=self._position).order_by("pk")
         as_text = (Cast(side, models.TextField()) for side in ("before", "after"))
-        for position, table, before, after in rows.values_list("pk", "table_name", *as_text):
+        for position, table, before, after in rows.values_list(
+            "pk", "table_name", *as_text
+        ).iterator():
             model = _MODELS[table]
             diff = Diff(model, _values(model, before), _values(model, after))
             key = (table, diff.pk)
@@ -83,7 +86,8 @@ def _values(model: type[models.Model], stored: str | None) -> Values | None:
     if not row:
         return None
     plain, converted = _columns(model)
-    values = {name: row[name] for name in plain}
+    # An import's rows repeat most of their texts, which would otherwise each be kept.
+    values = {name: (text := row[name]) and sys.intern(text) for name in plain}
     for field in converted:
         values[field.attname] = _value(field, row[field.column])
     return values
