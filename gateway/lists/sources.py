@@ -127,19 +127,26 @@ class Streams:
         return stream.query.fetch(self._upstream, request)
 
     def _page_with_mark(self, stream: _Stream, page: Page) -> Page:
-        """With no order to go by, the last rows passed are looked for a page either way."""
-
-        def has_mark(page: Page) -> bool:
-            return any(self._mark.has_passed(row, self._kind) for row in page.rows)
-
-        if has_mark(page):
-            return page
-        if page.start is not None and has_mark(earlier := self._fetch(stream, self._before)):
-            return earlier
-        if page.next is not None and has_mark(later := self._fetch(stream, page.next)):
-            self._before = page.start
-            return later
+        """With no order to go by, the last rows passed are looked for, nearest first."""
+        for before, found in self._pages_around(stream, page):
+            if any(self._mark.has_passed(row, self._kind) for row in found.rows):
+                self._before = before
+                return found
         return page
+
+    def _pages_around(self, stream: _Stream, page: Page) -> Iterator[tuple[Position | None, Page]]:
+        """Pages, each with the position before it where that is known."""
+        yield self._before, page
+        if self._before:
+            yield None, self._fetch(stream, self._before)
+        if page.next is not None:
+            yield page.start, self._fetch(stream, page.next)
+        before, position = None, None
+        for _ in within_budget(self):
+            yield before, (earlier := self._fetch(stream, position))
+            if earlier.next in (None, page.start):
+                return
+            before, position = position, earlier.next
 
     def place(self, rows_used: int | None = None) -> Place:
         positions = {name: s.start for name, s in self._streams.items() if s.start}

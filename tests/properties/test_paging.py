@@ -1,10 +1,11 @@
 """Following the cursors gives each visible row exactly once, however the list is read."""
 
+import random
 from collections import Counter
 from unittest import mock
 
 import pytest
-from hypothesis import event, given
+from hypothesis import event, example, given
 from hypothesis import strategies as st
 
 from examples.asset_register import CUSTOMERS, AssetRegister
@@ -156,6 +157,7 @@ def register(api, settings, tmp_path):
 
 
 @examples(12)
+@example(random.Random(0), 10, [0, -10, -10])
 @given(w.chances, w.one_of([3, 7, 10, 30]), st.lists(st.integers(-10, 10), max_size=6))
 def test_list_of_unknown_order_survives_a_shift_of_up_to_a_page(
     api, register, chance, limit, shifts

@@ -61,7 +61,7 @@ def terms(attribute):
 
 STATED = ["customer_id", "sales_user_id", "operation_user_id", "department_id", "region"]
 term = one_of([*STATED, *VALUES]).flatmap(terms)
-scopes = one_of([1, 1, 1, 2]).flatmap(lambda n: st.lists(term, min_size=n, max_size=n)).map(dict)
+scopes = one_of([2, 1, 1]).flatmap(lambda n: st.lists(term, min_size=n, max_size=n)).map(dict)
 subjects = one_of(["ann", "ann", "ann", "bob", *ROLES])
 hours = one_of([None, None, 1, 2])
 targets = one_of(["*/*", TICKET, CUSTOMER, ACCOUNT, "gongdan/*", "*/customer"])
@@ -162,7 +162,8 @@ def empty_company():
 @st.composite
 def worlds(draw, *, size=12):
     """Facts to add to the baseline. Ann has every tool, and usually only some of the records."""
-    chance, facts = draw(chances), Facts(empty_company())
+    # A test's own chance may have the same seed, and must not repeat this one's ids.
+    chance, facts = random.Random(f"world {draw(chances).random()}"), Facts(empty_company())
     for name, key in USER_IDS.items():
         profile = {field: chance.choice([*VALUES[field], ""]) for field in PROFILE}
         facts.users[name] = {"id": key, "is_active": True, **profile}
