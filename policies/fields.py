@@ -75,7 +75,7 @@ class Projection:
     def __init__(
         self, record_type: RecordType, rules: Sequence[FieldRule], *, sees_undeclared: bool
     ) -> None:
-        self._rules = sorted(rules, key=lambda rule: (rule.strictness, rule.id))
+        self.rules = sorted(rules, key=lambda rule: (rule.strictness, rule.id))
         self._sees_undeclared = sees_undeclared
         self._root = _Field((), None, None)
         self._declared = {self._root.path: self._root}
@@ -93,7 +93,7 @@ class Projection:
 
     def _field(self, parent: _Field, name: str) -> _Field:
         path = (*parent.path, name)
-        rules = (r for r in self._rules if r is parent.rule or names_field(r.field_path, path))
+        rules = (r for r in self.rules if r is parent.rule or names_field(r.field_path, path))
         rule = next(rules, None)
         return _Field(path, rule, STRICTEST_FIRST[rule.strictness] if rule else None)
 

@@ -156,14 +156,7 @@ class MapView:
         create: bool,
     ) -> list[Owners | None]:
         known = self._reconciled[entity]
-        try:
-            found = list(map(known.get, statements))
-        except TypeError:
-            # A list or an object names nobody, and one such row must not fail everyone's call.
-            statements = [
-                tuple(v if isinstance(v, Hashable) else "" for v in s) for s in statements
-            ]
-            found = list(map(known.get, statements))
+        found = list(map(known.get, statements))
         if all(found):
             return found
         new = {

@@ -5,6 +5,8 @@ attribute columns). The database works out which holds (`match_*`), so a pin bea
 however it was written, and unpinning restores the upstream's value at once.
 """
 
+from functools import reduce
+from operator import or_
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -34,6 +36,8 @@ MATCH_COLUMNS = {name: name for name in ATTRIBUTES} | {
     "region": "match_region",
 }
 PINNABLE = (*STATED_COLUMNS, "department_id")
+# SQLite limits the terms of a union, so beyond this many, alternatives share them.
+UNION_TERMS = 100
 
 
 def _text(label: Any = None, **options: Any) -> "models.CharField[str, str]":
@@ -47,7 +51,7 @@ def _person(label: Any) -> "models.ForeignKey[Any, Any]":
 
 
 def _pin_or(attribute: str, otherwise: Any, prefix: str = "") -> Case:
-    text = models.TextField()
+    text: models.TextField[str, str] = models.TextField()
     written: Any = Cast(attribute, text)
     if prefix == USER_PREFIX:
         is_written = Q(**{f"{attribute}__isnull": False})
@@ -82,12 +86,12 @@ class EntryQuerySet(models.QuerySet["IdentityMap"]):
         """The entries that `Reach.select` would admit."""
         if reach.is_everything:
             return self
-        options = []
-        for alternative in reach.alternatives:
-            terms = alternative.terms
-            options.append(
-                self.filter(*(Q((f"{MATCH_COLUMNS[t.attribute]}__in", t.tokens)) for t in terms))
-            )
+        matches = [
+            Q(*((f"{MATCH_COLUMNS[term.attribute]}__in", term.tokens) for term in option.terms))
+            for option in reach.alternatives
+        ]
+        parts = range(min(len(matches), UNION_TERMS))
+        options = [self.filter(reduce(or_, matches[n::UNION_TERMS])) for n in parts]
         if len(options) < 2:
             return options[0] if options else self.none()
         # A union lets each alternative use its own index, which an OR does not on SQLite.

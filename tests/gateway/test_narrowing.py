@@ -83,3 +83,13 @@ def test_mistyped_number_in_the_map_never_leads_a_write_to_another_ticket(api, s
     response = api.call("cust1", "gongdan.add_message", ticket_id="TK-2020-000000", content="Hi")
     assert refusal(response) == (404, "not_found")
     assert not standins.gongdan.writes
+
+
+def test_hundreds_of_separate_scopes_still_give_a_list(api, company):
+    add_tickets(company, 110, "CUST-0003")
+    sync_system("gongdan")
+    for number in range(200):
+        give_scope(
+            user("cust1"), "gongdan/ticket", {"tenant_id": f"tenant {number}", "region": "x"}
+        )
+    assert len(ids(api, "cust1", OWN)) == len(company.tickets_of("CUST-0001"))

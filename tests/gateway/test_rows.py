@@ -162,12 +162,6 @@ def test_allocation_goes_by_its_customer_and_not_by_its_own_id(api, company):
     assert ids(api, "sales1", ALLOCATIONS) == [3, 5]
 
 
-@pytest.mark.parametrize("owner", [[1], {"id": 1}])
-def test_row_whose_owner_is_of_a_strange_type_is_nobodys_and_spoils_no_list(api, company, owner):
-    company.crm_customers[2]["sales_user_id"] = owner
-    assert ids(api, "sales1") == [1]
-
-
 def test_key_that_a_row_lacks_changes_nothing(api, company):
     company.crm_customers[1]["operation_user_id"] = 7
     api.data("sa", SEARCH)
