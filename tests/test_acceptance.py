@@ -7,6 +7,8 @@ from pathlib import Path
 
 import requests
 
+from tests.live import free_port
+
 SCRIPT = Path(__file__).parents[1] / "scripts" / "acceptance.py"
 USERS = ("sa", "pa", "sales1", "ops1", "tech1", "cust1")
 
@@ -47,4 +49,6 @@ def test_serve_keeps_the_same_promises_and_has_no_dev_sign_in(installation, stan
     assert len(requests.get(f"{server.url}/api/capabilities", headers=as_sa).json()["tools"]) == 11
     chunks = iter([b'{"tool": "xiaoshou.', b'search_customers"}'])
     assert requests.post(f"{server.url}/api/tools/call", chunks, headers=as_sa).status_code == 200
-    assert "did not make" in installation.run("demo", "--port", "0", check=False).stderr
+    assert (
+        "did not make" in installation.run("demo", "--port", str(free_port()), check=False).stderr
+    )
