@@ -182,7 +182,7 @@ def appends() -> None:
                 remove_triggers()
                 cursor.execute("DROP INDEX audit_action")
                 cursor.execute("DROP INDEX audit_outcome")
-            costs[guarded].append(timed(lambda: [append(event) for _ in range(each)])[1])
+            costs[guarded].append(timed(lambda: list(map(append, [event] * each)))[1])
             transaction.set_rollback(True)
     guarded_cost, bare_cost = (median(costs[key]) / each * 1e6 for key in (True, False))
     print(f"\nAppending a row: {guarded_cost:.0f} µs of CPU; {bare_cost:.0f} µs without guards.")

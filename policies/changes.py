@@ -22,6 +22,7 @@ from policies.history import change_event, refusal_event
 from policies.journal import Diff, Journal
 from policies.models import IdentityMap, JournalRow, Revision
 from policies.salespeople import pass_on_salespeople
+from policies.turns import writing_access
 from tools.registry import registry
 
 COMMAND_LINE = Author(route="command")
@@ -70,7 +71,7 @@ def guarded_change(
     change, journal = Change(author, preview), Journal()
     reset = _running.set(change)
     try:
-        with as_gateway_errors(), transaction.atomic():
+        with as_gateway_errors(), writing_access():
             if not Revision.objects.update(journaling=True):
                 raise Unavailable(reason="no revision: run migrate")
             guard = Guard(author.user_id)

@@ -1,6 +1,7 @@
 """A served gateway, the ways to ask it things, and the table that their times go into."""
 
 import json
+import os
 import secrets
 import sys
 import time
@@ -27,7 +28,7 @@ from benchmarks.processes import (
 )
 
 HEADING = """\
-| Feature | Input | First ms | Median ms | Workers' CPU ms | Target ms |
+| Feature | Input | First ms | Median ms | Gateway's CPU ms | Target ms |
 | --- | --- | --- | --- | --- | --- |"""
 SECONDS_PER_ROW = 1.5
 CSRF = "c" * 32
@@ -103,6 +104,11 @@ class Rig:
         expect(shows in text, f"{path} does not show {shows!r}")
         return text
 
+    def _cpu_seconds(self) -> float:
+        """Of the server, and of the commands that have ended. PostgreSQL's is left out."""
+        own = os.times()
+        return self.server.cpu_seconds() + own.children_user + own.children_system
+
     def time(
         self,
         feature: str,
@@ -119,11 +125,11 @@ class Rig:
         try:
             while len(clocks) < times and (len(clocks) < 3 or sum(clocks) < SECONDS_PER_ROW):
                 before()
-                cpu -= self.server.cpu_seconds()
+                cpu -= self._cpu_seconds()
                 started = time.perf_counter()
                 work(*arguments)
                 clocks.append(time.perf_counter() - started)
-                cpu += self.server.cpu_seconds()
+                cpu += self._cpu_seconds()
         except (BenchmarkError, LookupError, urllib3.exceptions.HTTPError) as error:
             self.faults.append(f"{feature}, {given}: {error!r}")
             print(f"| {feature} | {given} | **wrong answer** | | | |", flush=True)
