@@ -14,7 +14,7 @@ from django.utils.crypto import salted_hmac
 from django.utils.functional import cached_property
 from django.utils.translation import gettext_lazy as _
 
-from accounts.roles import ADMIN_ROLES, SUPER_ADMIN, effective_roles
+from accounts.roles import ADMIN_ROLES, BUILT_IN_ROLES, SUPER_ADMIN, effective_roles
 
 
 def unexpired(prefix: str = "") -> Q:
@@ -128,6 +128,14 @@ class Role(models.Model):
 
     def __str__(self) -> str:
         return self.key
+
+    @property
+    def label(self) -> str:
+        return self.translated(self.name)
+
+    def translated(self, text: str) -> str:
+        """A built-in name or description in the reader's language. An admin's own words stay."""
+        return str(_(text)) if text in BUILT_IN_ROLES.get(self.key, ()) else text
 
 
 class RoleAssignmentManager(models.Manager["RoleAssignment"]):

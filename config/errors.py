@@ -68,7 +68,8 @@ class Conflict(GatewayError):
 
 
 class ConfirmationRequired(Conflict):
-    code = "confirmation_required"
+    # Nothing failed: the gateway held the call back.
+    code, is_refusal = "confirmation_required", True
 
 
 class TooLarge(GatewayError):

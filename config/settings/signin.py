@@ -15,6 +15,14 @@ CSRF_FAILURE_VIEW = "gateway.workspace.pages.stale_form"
 # A ban at the provider does not reach a session, so a session lasts one working day.
 SESSION_COOKIE_AGE = 12 * 60 * 60
 
+_VALIDATION = "django.contrib.auth.password_validation"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"{_VALIDATION}.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
+    {"NAME": f"{_VALIDATION}.UserAttributeSimilarityValidator"},
+    {"NAME": f"{_VALIDATION}.CommonPasswordValidator"},
+    {"NAME": f"{_VALIDATION}.NumericPasswordValidator"},
+]
+
 # Behind a proxy everybody has one address, so the address alone must never lock anything.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_FAILURE_LIMIT = 5

@@ -12,6 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from gateway.console.model_admin import ConsoleAdmin
 from gateway.console.pages import go_back
 from gateway.console.widgets import badge
+from gateway.workspace.wording import prose
 from policies.models import System, Tool
 from policies.sync import request_sync, syncable_systems
 from tools.registry import registry
@@ -83,13 +84,13 @@ class ToolAdmin(DeclaredAdmin):
 
     @admin.display(description=_("description"))
     def description(self, tool: Tool) -> str:
-        return tool.declared.description if tool.declared else ""
+        return prose(tool.declared.description) if tool.declared else ""
 
     @admin.display(description=_("arguments"))
     def arguments(self, tool: Tool) -> str:
         schema = tool.declared.input_schema if tool.declared else {}
         rows = (
-            (name, "*" * (name in schema.get("required", ())), part.get("description", ""))
+            (name, "*" * (name in schema.get("required", ())), prose(part.get("description", "")))
             for name, part in schema.get("properties", {}).items()
         )
         return format_html_join("", "<div><code>{}{}</code> {}</div>", rows)

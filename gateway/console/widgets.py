@@ -14,6 +14,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.translation import gettext as _
 
 from accounts.models import Role, RoleAssignment, User
+from gateway.workspace.wording import tool_name
 from policies.models.rules import ANY
 from tools.registry import registry
 
@@ -21,7 +22,7 @@ from tools.registry import registry
 def label_of(row: object) -> str:
     if isinstance(row, User) and row.display_name:
         return f"{row.display_name} ({row.username})"
-    return f"{row.name} ({row.key})" if isinstance(row, Role) else str(row)
+    return f"{row.label} ({row.key})" if isinstance(row, Role) else str(row)
 
 
 def badge(text: object, tone: str = "") -> str:
@@ -139,4 +140,4 @@ class TargetForm(forms.ModelForm):  # type: ignore[type-arg]
 
 
 def tool_choices() -> list[tuple[str, str]]:
-    return [("", "---------"), *((key, key) for key in registry().tools)]
+    return [("", "---------"), *((key, f"{tool_name(key)} ({key})") for key in registry().tools)]

@@ -1,6 +1,7 @@
 """Lays out a run for people to read."""
 
 import unicodedata
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from django.urls import reverse
@@ -11,9 +12,10 @@ from gateway.runs.models import OPEN_STATES, RunState, StepState
 from gateway.runs.reading import Json
 from gateway.runs.steps import references
 from gateway.runs.text.planner import example_for
-from gateway.workspace.answers import LONG_TEXT, label_of
+from gateway.workspace.answers import LONG_TEXT
+from gateway.workspace.wording import field_label, prose, tool_name, value_label
 from tools.registry import registry
-from tools.shapes import Effect, OnRecord
+from tools.shapes import Effect, OnRecord, Tool
 
 LINKS_SHOWN = 20
 _TONES = {
@@ -44,14 +46,14 @@ class Link(NamedTuple):
 
 def card_of(caller: Caller, run: Json) -> Json:
     steps = [_step(caller, action) for action in run["actions"]]
-    names = dict.fromkeys(f"{s['display_name']} {s['record'] or ''}".strip() for s in steps)
+    names = dict.fromkeys(f"{s['name']} {s['record'] or ''}".strip() for s in steps)
     return run | {
         "url": reverse("runs:run", args=[run["id"]]),
         "title": _legible(run["request"] or ", ".join(names)),
         "label": RunState(run["state"]).label,
         "tone": _TONES.get(run["state"], ""),
         "is_over": run["state"] not in OPEN_STATES,
-        "reason": run["reason"] and _(run["reason"]).replace("`", ""),
+        "reason": run["reason"] and prose(run["reason"]),
         "steps": steps,
         "examples": list(filter(None, (example_for(tool["tool"]) for tool in run["possible"]))),
     }
@@ -59,19 +61,11 @@ def card_of(caller: Caller, run: Json) -> Json:
 
 def _step(caller: Caller, action: Json) -> Json:
     tool = registry().tools.get(action["tool"])
-    referred = references(action["params"])
-    arguments = [
-        Argument(
-            _("Search") if name == "q" else label_of(name),
-            _("The one that step %d creates") % referred[name]
-            if name in referred
-            else _text(value),
-        )
-        for name, value in action["params"].items()
-    ]
+    arguments = list(_arguments(tool, action["params"]))
     is_in_arguments = any(action["record"] == argument.text for argument in arguments)
     return action | {
         "definition": tool,
+        "name": tool_name(action["tool"]),
         "label": StepState(action["state"]).label,
         "tone": _TONES.get(action["state"], ""),
         "heading": None if is_in_arguments else action["record"],
@@ -79,6 +73,19 @@ def _step(caller: Caller, action: Json) -> Json:
         "links": _links(caller, action),
         "more_url": _more_url(action),
     }
+
+
+def _arguments(tool: Tool | None, params: Json) -> Iterator[Argument]:
+    referred = references(params)
+    described = tool.input_schema["properties"] if tool else {}
+    for name, value in params.items():
+        if name in referred:
+            text = _("The one that step %d creates") % referred[name]
+        elif "enum" in described.get(name, {}):
+            text = value_label(_text(value))
+        else:
+            text = _text(value)
+        yield Argument(field_label(name), text)
 
 
 def _more_url(action: Json) -> str:

@@ -5,14 +5,13 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
-from itertools import groupby
 from typing import Any, NamedTuple
 
 import orjson
 from django.utils import timezone
-from django.utils.text import camel_case_to_spaces, capfirst
 from django.utils.translation import gettext as _
 
+from gateway.workspace.wording import english_label, field_label, value_label
 from policies.scrub import HIDDEN
 from tools.records import Row
 
@@ -78,11 +77,6 @@ def lay_out(answer: Mapping[str, Any]) -> Layout:
     return Layout(None, sorted(_fields(data, "", restricted), key=_rank), json)
 
 
-def label_of(path: str) -> str:
-    words = re.split(r"[._\s]+", camel_case_to_spaces(path))
-    return str(capfirst(" ".join(word for word, _repeats in groupby(words)).strip()))
-
-
 def _fields(
     row: Row, root: str, restricted: Collection[str], prefix: str = ""
 ) -> Iterator[tuple[Column, Cell]]:
@@ -91,7 +85,7 @@ def _fields(
         if isinstance(value, dict) and value:
             yield from _fields(value, root, restricted, f"{path}.")
         else:
-            column = Column(path, label_of(path), root + path in restricted)
+            column = Column(path, field_label(path), root + path in restricted)
             yield column, _cell(value, root + path, restricted)
 
 
@@ -127,7 +121,9 @@ def _text_cell(text: str, path: str) -> Cell:
     # Bytes are a better guide to width than characters, of which Chinese has wide ones.
     if len(text.encode()) > LONG_TEXT or "\n" in text:
         return Cell("long", text)
-    return Cell("status" if path.lower().endswith("status") else "text", text)
+    if path.lower().endswith("status"):
+        return Cell("status", value_label(text))
+    return Cell("text", text)
 
 
 def _table(rows: list[Row], root: str, restricted: Collection[str]) -> Table:
@@ -158,9 +154,10 @@ def _rank(field: tuple[Column, Cell]) -> int:
         return len(_TELLING) + 2 + _LAST_KINDS.index(cell.kind)
     if _UUID.fullmatch(cell.text):
         return len(_TELLING) + 1
-    return _place_of(column.label.lower())
+    return _place_of(column.path)
 
 
 @lru_cache(maxsize=1024)
-def _place_of(label: str) -> int:
+def _place_of(path: str) -> int:
+    label = english_label(path).lower()
     return next((n for n, words in enumerate(_TELLING) if words.search(label)), len(_TELLING))

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import orjson
-from django.utils.translation import gettext as _
 
-from gateway.workspace.answers import label_of
+from gateway.workspace.wording import field_label, prose
 
 LONGEST_LINE = 500
 
@@ -23,7 +22,7 @@ class Input:
 
     @property
     def label(self) -> str:
-        return _("Search") if self.name == "q" else label_of(self.name)
+        return field_label(self.name)
 
     @property
     def choices(self) -> list[str]:
@@ -57,7 +56,7 @@ class Input:
 
     @property
     def help(self) -> str:
-        return str(self.schema.get("description", "")).replace("`", "")
+        return prose(self.schema.get("description", ""))
 
 
 def inputs_of(schema: Schema, typed: Mapping[str, str]) -> list[Input]:

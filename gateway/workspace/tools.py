@@ -1,6 +1,5 @@
 """The pages "My tools" and "Try a tool"."""
 
-import re
 import secrets
 import shlex
 from itertools import groupby
@@ -13,7 +12,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_http_methods, require_safe
 
-from config.errors import GatewayError, ToolDenied
+from config.errors import GatewayError, InvalidParams, ToolDenied
 from gateway.callers import Caller
 from gateway.service import call_tool
 from gateway.workspace.inputs import arguments_of, inputs_of
@@ -31,18 +30,13 @@ def _needs_approval(caller: Caller, tool: Tool) -> bool:
     return caller.policy.rulebook.tools[tool.key].requires_confirmation
 
 
-def _summary(tool: Tool) -> str:
-    """The first sentence of the description. The rest is advice for a model."""
-    return re.split(r"(?<=\.) (?=[A-Z])", tool.description)[0]
-
-
 @require_safe
 @page
 def my_tools(request: HttpRequest, caller: Caller) -> HttpResponse:
     if is_waiting(caller):
         return render(request, "workspace/waiting.html")
     systems = [
-        (registry().systems[key], [(t, _summary(t), _needs_approval(caller, t)) for t in tools])
+        (registry().systems[key], [(t, _needs_approval(caller, t)) for t in tools])
         for key, tools in groupby(caller.policy.tools, attrgetter("system"))
     ]
     return render(request, "workspace/tools.html", {"systems": systems})
@@ -78,6 +72,10 @@ def try_tool(request: HttpRequest, caller: Caller, key: str) -> HttpResponse:
             context["answer"] = call_tool(caller, key, arguments, idempotency_key=form_id)
         except GatewayError as error:
             context["error"], status = error, error.status
+            if isinstance(error, InvalidParams):
+                context["wrong"] = [
+                    one.name for one in context["inputs"] if one.name in error.details
+                ]
     return render(request, "workspace/tool.html", context, status=status)
 
 

@@ -17,7 +17,7 @@ from gateway.console.widgets import expiry
 
 class RoleAdmin(ConsoleAdmin):
     introduction = _("A role gets its tools in the access matrix, and its records from scopes.")
-    list_display = ("name", "key", "description", "holders", "rules")
+    list_display = ("label", "key", "about", "holders", "rules")
     search_fields = ("key", "name")
     fields = ("key", "name", "description")
 
@@ -33,6 +33,14 @@ class RoleAdmin(ConsoleAdmin):
 
     def history_key(self, row: Any) -> dict[str, str]:
         return {"record": row.pk}
+
+    @admin.display(description=_("name"), ordering="name")
+    def label(self, role: Role) -> str:
+        return role.label
+
+    @admin.display(description=_("description"))
+    def about(self, role: Role) -> str:
+        return role.translated(role.description)
 
     @admin.display(description=_("people"))
     def holders(self, role: Any) -> str:

@@ -43,7 +43,8 @@ class RoleFilter(admin.SimpleListFilter):
     WAITING = "-"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
-        return [(self.WAITING, _("Waiting for access")), *Role.objects.values_list("key", "name")]
+        roles = ((role.key, role.label) for role in Role.objects.all())
+        return [(self.WAITING, _("Waiting for access")), *roles]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[User]) -> QuerySet[User]:
         if self.value() == self.WAITING:
@@ -101,7 +102,7 @@ class UserAdmin(UserExchange, ConsoleAdmin):
     )
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
-        held = RoleAssignment.objects.filter(unexpired()).order_by("role_id")
+        held = RoleAssignment.objects.filter(unexpired()).select_related("role").order_by("role")
         return User.objects.prefetch_related(Prefetch("role_assignments", held, "held"))
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> tuple[str, ...]:
@@ -121,7 +122,7 @@ class UserAdmin(UserExchange, ConsoleAdmin):
 
     @admin.display(description=_("roles"))
     def roles(self, user: Any) -> str:
-        return badges(held.role_id for held in user.held)
+        return badges(held.role.label for held in user.held)
 
     def response_post_save_add(self, request: HttpRequest, obj: User) -> Any:
         return redirect("admin:accounts_user_access", obj.pk)

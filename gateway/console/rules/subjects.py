@@ -25,7 +25,7 @@ class SubjectRuleAdmin(ConsoleAdmin):
 
     @admin.display(description=_("for"))
     def subject(self, rule: SubjectRule) -> str:
-        return _("Role: %s") % rule.role.name if rule.role else label_of(rule.user)
+        return _("Role: %s") % rule.role.label if rule.role else label_of(rule.user)
 
     @admin.display(description=_("expires"), ordering="expires_at")
     def expires(self, rule: SubjectRule) -> str:
