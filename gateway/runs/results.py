@@ -10,8 +10,7 @@ from config import errors
 from gateway.call import Call
 from gateway.lists.parents import Parents
 from gateway.runs.models import Step
-from policies.fields import HASH, MASK, FieldRule, Projection
-from policies.models.rules import ANY, covering_names
+from policies.fields import HASH, MASK, Projection
 from tools.records import Entity, Row
 from tools.shapes import Aggregate
 
@@ -26,10 +25,11 @@ class Answer(TypedDict):
 def stored_form(call: Call, answer: Answer) -> tuple[str, dict[str, Any]]:
     """Only what the caller was given is kept: no hidden field is ever at rest here."""
     shape, encoded = call.tool.shape, orjson.dumps(answer)
+    rules = call.caller.policy.projection(call.tool).rules
     basis = {
         "ids": call.trail.ids,
         "needs_all": isinstance(shape, Aggregate) and call.reach(shape.entity).is_everything,
-        "applied": [[rule.field_path, rule.policy] for rule in _field_rules(call)],
+        "applied": [[rule.field_path, rule.policy] for rule in rules],
     }
     return encoded.decode() if len(encoded) <= MAX_RESULT_BYTES else "", basis
 
@@ -48,7 +48,7 @@ def stored_answer(call: Call, step: Step, *, ask_upstream: bool = True) -> Answe
     # A value may be a pseudonym already, so a newer `hash` masks it instead of hashing it again.
     newer = [
         replace(rule, policy=MASK) if rule.policy == HASH else rule
-        for rule in _field_rules(call)
+        for rule in call.caller.policy.projection(call.tool).rules
         if [rule.field_path, rule.policy] not in step.basis["applied"]
     ]
     is_super_admin = SUPER_ADMIN in call.caller.policy.roles
@@ -78,13 +78,3 @@ def _still_in_reach(call: Call, entity: Entity, basis: dict[str, Any], ask_upstr
     else:
         owners = call.owners_of_ids(entity, ids)
     return all(entry and reach.admitting(entry) for entry in owners)
-
-
-def _field_rules(call: Call) -> list[FieldRule]:
-    policy, tool = call.caller.policy, call.tool
-    names = (ANY, *covering_names(tool.shape.entity, tool.shape.returns))
-    return [
-        rule
-        for rule in policy.rulebook.binding_rules(policy.roles)
-        if rule.source_system in (ANY, tool.system) and rule.entity_type in names
-    ]
