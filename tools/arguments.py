@@ -23,7 +23,7 @@ class ListArguments(Arguments):
     limit: int = Field(20, ge=1, le=MAX_LIMIT, description="The most rows to return.")
     cursor: str | None = Field(
         None,
-        max_length=4000,
+        max_length=8000,
         description="`meta.next_cursor` of the last answer, to go on. Keep the other arguments.",
     )
 
