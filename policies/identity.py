@@ -5,7 +5,6 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
 
-from django.db import transaction
 from django.db.models import Q
 
 from policies.directory import account_token
@@ -13,6 +12,7 @@ from policies.models import IdentityMap
 from policies.models.identity import MATCH_COLUMNS, STATED_COLUMNS
 from policies.salespeople import pass_on_salespeople
 from policies.scopes import PERSON_ATTRIBUTES, Owners
+from policies.turns import writing_access
 from tools.records import UNSTATED, Entity, Row
 
 Value = TypeVar("Value")
@@ -100,7 +100,7 @@ def observe(
 
     of_entity = IdentityMap.objects.of(system, entity.name)
     not_newer = Q(observed_at=None) | Q(observed_at__lte=fetched_at)
-    with transaction.atomic():
+    with writing_access():
         common = {"source_system": system, "entity_type": entity.name, "observed_at": fetched_at}
         new = [
             IdentityMap(source_entity_id=key, **common, **stated[key]) for key in sorted(created)
