@@ -1,23 +1,24 @@
 """What a person can see, and who can see a record, with the rules behind each."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from django.core.exceptions import ValidationError
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from accounts.models import RoleAssignment, User, unexpired
 from config.errors import NotFound
 from policies.census import count_reached
+from policies.directory import Directory
 from policies.models import DataScope, IdentityMap
 from policies.models.rules import ANY
 from policies.policy import Policy, Profile, ScopeRule
 from policies.rulebook import Rulebook
 from policies.scopes import PERSON_ATTRIBUTES, Owners, Reach
 from policies.sentences import VERDICTS, RuleRef, field_ref, grant_ref, scope_ref, scope_sentence
-from policies.standing import NOBODY, ScopeCompiler, Standings, rows_name
+from policies.standing import NOBODY, Kind, ScopeCompiler, Standings, rows_name
 from tools.registry import registry
 from tools.shapes import Create, Listing, Tool
 
@@ -155,29 +156,30 @@ def records_in_scope(rule: DataScope) -> Count:
     return Count(sum(count.records for count in counts), any(c.is_capped for c in counts))
 
 
-def _candidates(entry: IdentityMap, rulebook: Rulebook) -> QuerySet[User]:
-    """Everyone who has a scope that matches whoever holds it, or whom the entry describes."""
-    compiler = ScopeCompiler(rulebook.directory)
+def possible_viewers(kind: Kind, entries: Sequence[Owners], directory: Directory) -> Q:
+    """Users who have a scope that matches whoever holds it, or whom an entry describes."""
+    compiler = ScopeCompiler(directory)
     roles, users, used = set[Any](), set[Any](), set[str]()
     stored = DataScope.objects.filter(
-        source_system__in=(ANY, entry.source_system), entity_type__in=(ANY, entry.entity_type)
+        source_system__in=(ANY, kind[0]), entity_type__in=(ANY, kind[1])
     )
     for user, *fields in stored.values_list("user", *ScopeRule._fields):
         rule = ScopeRule(*fields)
         used.update(compiler.variables(rule))
-        if _matches(compiler, rule, NOBODY, entry.owners):
+        if _matches(compiler, rule, NOBODY, *entries):
             (users if user else roles).add(user or rule.role_id)
-    values = rulebook.directory.attributes(entry.owners)
-    users.update(filter(None, (values[name] for name in PERSON_ATTRIBUTES)))
+    described = list(map(directory.attributes, entries))
+    users.update(filter(None, (each[name] for each in described for name in PERSON_ATTRIBUTES)))
+    values = {value for each in described for value in each.values() if value}
     holders = RoleAssignment.objects.filter(role__in=roles).values("user")
     wanted = Q(pk__in=users) | Q(pk__in=holders)
     for name in used - {"id"}:
-        wanted |= Q((f"{name}__in", list(filter(None, values.values()))))
-    return User.objects.filter(wanted, is_active=True)
+        wanted |= Q((f"{name}__in", values))
+    return wanted
 
 
-def _matches(compiler: ScopeCompiler, rule: ScopeRule, holder: Profile, owners: Owners) -> bool:
-    return any(o.select([owners]) for o in compiler.options([compiler.bind(rule, holder)]))
+def _matches(compiler: ScopeCompiler, rule: ScopeRule, holder: Profile, *entries: Owners) -> bool:
+    return any(o.select(entries) for o in compiler.options([compiler.bind(rule, holder)]))
 
 
 def who_can_see(entry: IdentityMap, *, roles: Collection[str] = (), limit: int = 200) -> Viewers:
@@ -186,7 +188,8 @@ def who_can_see(entry: IdentityMap, *, roles: Collection[str] = (), limit: int =
     standings, compiler = Standings(), ScopeCompiler(rulebook.directory)
     total, viewers = 0, list[Viewer]()
     refs: dict[int, RuleRef] = {}
-    for policy in rulebook.policies(_candidates(entry, rulebook)):
+    possible = possible_viewers(kind, [owners], rulebook.directory)
+    for policy in rulebook.policies(User.objects.filter(possible, is_active=True)):
         if not (held := standings.kit(policy).tools_on.get(kind)):
             continue
         rules = [

@@ -13,8 +13,10 @@ from django.utils.translation import gettext as _
 
 from accounts.models import LinkedAccount, Role, RoleAssignment, Token, User
 from audit.log import Author
+from policies.access import possible_viewers
 from policies.census import Options, attributes_in, tally_changed, tally_map
 from policies.changes import Change, guarded_change
+from policies.directory import Directory
 from policies.journal import Diff, owners_in
 from policies.models import DataScope, IdentityMap, ToolPermission
 from policies.outcomes import FieldChange, Group, Impact, RecordChange, Span
@@ -25,6 +27,8 @@ from policies.standing import EMPTY_KIT, Bound, Kind, Kit, ScopeCompiler, Standi
 MOST_GROUPS = 100
 MOST_NAMES = 20
 MOST_USERS_IN_A_QUERY = 2_000
+# For more changed entries than this, everybody's access is compared.
+MOST_ENTRIES_TRACED = 200
 
 # Records gained and lost. None if they were not counted.
 Moved = tuple[int, int] | None
@@ -45,7 +49,9 @@ def previewing(author: Author) -> Iterator[Preview]:
         preview = Preview(change)
         change.when_applied.append(lambda _: after.append(_State(_affected(change.diffs))))
         yield preview
-    preview.impact = _compare(_State(after[0].users), after[0], change.diffs)
+    has_same_rules = all(diff.model is IdentityMap for diff in change.diffs)
+    before = after[0] if has_same_rules else _State(after[0].users)
+    preview.impact = _compare(before, after[0], change.diffs)
 
 
 class _Person(NamedTuple):
@@ -94,7 +100,7 @@ def _affected(diffs: Sequence[Diff]) -> QuerySet[User]:
         elif diff.model in (ToolPermission, DataScope):
             users |= diff.values("user_id")
             roles |= diff.values("role_id")
-        elif diff.model not in (Role, Token):
+        elif diff.model not in (Role, Token, IdentityMap):
             return User.objects.order_by()
     if any(map(_moves_people, diffs)):
         for role, user, scope in DataScope.objects.values_list("role", "user", "scope"):
@@ -102,10 +108,16 @@ def _affected(diffs: Sequence[Diff]) -> QuerySet[User]:
                 name in scope and scope[name] not in SELF for name in PERSON_ATTRIBUTES
             ):
                 (roles if role else users).add(role or user)
-    if len(users) > MOST_USERS_IN_A_QUERY:
+    entries = _changed_entries(diffs)
+    if len(users) > MOST_USERS_IN_A_QUERY or sum(map(len, entries.values())) > MOST_ENTRIES_TRACED:
         return User.objects.order_by()
     holders = RoleAssignment.objects.filter(role__in=roles).values("user")
-    return User.objects.filter(Q(pk__in=users) | Q(pk__in=holders)).order_by()
+    wanted, directory = Q(pk__in=users) | Q(pk__in=holders), Directory()
+    for kind, pairs in entries.items():
+        wanted |= possible_viewers(
+            kind, [side for pair in pairs for side in pair if side], directory
+        )
+    return User.objects.filter(wanted).order_by()
 
 
 def _compare(before: _State, after: _State, diffs: Sequence[Diff]) -> Impact:

@@ -19,9 +19,9 @@ OLDEST = "TK-2025-000000"
 
 
 def sync(rig: Rig) -> None:
-    def timed(given: str, system: str, *options: str, target: int | None = None) -> None:
-        seen = {"gongdan": f"{TICKETS:,} seen" if target else "seen"}.get(system, "seen")
-        work = partial(rig.manage, "sync_identity_map", system, *options, prints=seen)
+    def timed(given: str, system: str, target: int | None = None) -> None:
+        seen = f"{TICKETS:,} seen" if system == "gongdan" else "seen"
+        work = partial(rig.manage, "sync_identity_map", system, prints=seen)
         rig.time(f"Sync {system}", given, work, times=1, target=target)
 
     with rig.calling("the first sync", partial(rig.call, "cust1", "assets.list_models")):
@@ -29,8 +29,8 @@ def sync(rig: Rig) -> None:
         timed(f"{TICKETS:,} new tickets, with the upstream's time", "gongdan", target=30_000)
     timed("100 accounts", "cloudcost")
     timed("a declared connector", "assets")
+    timed("nothing changed", "xiaoshou")
     timed("nothing changed", "gongdan")
-    timed("nothing changed, --full", "gongdan", "--full", target=30_000)
 
 
 def tools(rig: Rig) -> None:
@@ -102,10 +102,9 @@ def scrubbing(rig: Rig) -> None:
     secret = "password=correct-horse-battery"
     text = f"POST /v1/chat fails with 502 at 09:14. 请协助排查。 {secret} and retry. " * 25
     fields = {"description": text, "request_example": text, "platform": "xm"}
-    for n in range(500):
-        rig.call(
-            "ops1", "gongdan.create_ticket", customer=f"Sample Company {10000 + 10 * n}", **fields
-        )
+    # This customer has no quota, and its tickets come first in the list.
+    for _ in range(500):
+        rig.call("ops1", "gongdan.create_ticket", customer="Demo Harbour Bank", **fields)
 
     def read(rows: int) -> None:
         last = rig.call("ops1", SEARCH, rows, limit=rows)[-1]["description"]
