@@ -14,7 +14,9 @@ from policies.scopes import ATTRIBUTES, Alternative, Owners
 from policies.standing import Kind
 
 MOST_GROUPS = 100_000
-MOST_VALUES_IN_A_QUERY = 5_000
+# SQLite takes 32,766 parameters.
+MOST_VALUES_IN_A_QUERY = 30_000
+SETS_SHARED = 8
 
 Options = frozenset[Alternative]
 Rows = frozenset[int]
@@ -62,7 +64,9 @@ class Tally:
     def _size(self, sets: list[Rows]) -> int:
         # Largest first: those are the ones that people share, so their sum is worked out once.
         seen: tuple[Rows, ...] = ()
-        for rows in sorted(filter(None, sets), key=len, reverse=True):
+        ordered = sorted(sets, key=len, reverse=True)
+        others = frozenset[int]().union(*ordered[SETS_SHARED:])
+        for rows in filter(None, (*ordered[:SETS_SHARED], others)):
             if (with_these := (*seen, rows)) not in self._sizes:
                 new = sum(map(self._weights.__getitem__, rows.difference(*seen)))
                 self._sizes[with_these] = self._sizes[seen] + new

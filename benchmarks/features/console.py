@@ -89,12 +89,16 @@ def pages(rig: Rig) -> None:
         timed(f"{LOG}?{query}")
     timed(f"/admin/why/?person={engineer}&tool=gongdan.get_ticket&record={TICKET}", "engineer1")
     timed(f"/admin/who/?record={TICKET}", "engineer0")
+    scope = {"target": "gongdan/ticket", "extent": "matching", "customer_id": "$user.customer_id"}
+    # Each of the 7,900 customers has four tickets.
+    reading = "/admin/policies/datascope/readback/", "31600 records", scope | {"role": "customer"}
+    rig.time("Page", "a scope's reach, for 7,900 holders", rig.page, *reading, target=PAGE_MS)
 
 
 def previews(rig: Rig) -> None:
     def preview(path: str, body: object, method: str) -> None:
         impact = rig.api("admin", f"{API}{path}?preview=true", body, method=method)
-        expect(impact["people"], impact)
+        expect(impact["people"] and not impact["caveats"], impact["caveats"] or impact)
 
     def timed(name: str, path: str, body: object = None, method: str = "POST") -> None:
         rig.time("Preview", name, preview, path, body, method, target=PREVIEW_MS, times=3)

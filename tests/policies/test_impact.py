@@ -7,6 +7,7 @@ from django.test.utils import CaptureQueriesContext
 from accounts.models import LinkedAccount, RoleAssignment, User
 from audit.models import AuditLog
 from policies import census, impact
+from policies.access import records_in_scope
 from policies.changes import COMMAND_LINE, guarded_change
 from policies.impact import previewing
 from policies.models import DataScope, FieldPolicy, IdentityMap, Tool, ToolPermission
@@ -142,6 +143,17 @@ def test_a_preview_makes_as_many_queries_for_many_people_as_for_one(demo):
             lines_of(lambda: DataScope.objects.filter(role="internal_sales").delete())
         counts.append(len(queries))
     assert counts[0] == counts[1]
+
+
+def test_a_scope_with_thousands_of_holders_is_counted_from_their_records_alone(demo, monkeypatch):
+    monkeypatch.setattr(census, "MOST_GROUPS", 12)
+    people = User.objects.bulk_create(User(username=f"u{n}", region=f"r{n}") for n in range(5100))
+    RoleAssignment.objects.bulk_create(RoleAssignment(user=u, role_id="customer") for u in people)
+    IdentityMap.objects.bulk_create(
+        IdentityMap(**CRM, source_entity_id=f"new{n}", region=f"r{n % 12}") for n in range(30)
+    )
+    scope = DataScope(**CRM, role_id="customer", scope={"region": "$user.region"})
+    assert records_in_scope(scope) == (30, False)
 
 
 def test_what_a_cap_leaves_out_is_said(demo, monkeypatch):

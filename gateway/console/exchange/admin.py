@@ -91,7 +91,7 @@ class Exchange(admin.ModelAdmin):  # type: ignore[type-arg]
             "help": self.import_help,
             "required": resource.key_columns,
             "optional": resource.columns,
-            "max_rows": files.MAX_ROWS,
+            "max_rows": files.most_rows(),
             "max_megabytes": files.MAX_MEGABYTES,
         }
         return page(request, "import", _("Import: %s") % self.opts.verbose_name_plural, **context)

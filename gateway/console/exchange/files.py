@@ -12,6 +12,8 @@ from typing import Any
 from zipfile import ZipFile
 
 import openpyxl
+from django.conf import settings
+from django.db import connection
 from django.utils.translation import gettext as _
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.cell.cell import ERROR_CODES, ILLEGAL_CHARACTERS_RE
@@ -23,6 +25,8 @@ from config.errors import GatewayError, InvalidParams, TooLarge
 MAX_MEGABYTES = 30
 MAX_BYTES = MAX_MEGABYTES * 2**20
 MAX_ROWS = 100_000
+# SQLite has one writer, so every call waits for an import to end.
+MAX_ROWS_SERVING_SQLITE = 20_000
 MAX_UNZIPPED_BYTES = 8 * MAX_BYTES
 LINES_ABOVE_HEADER = 20
 
@@ -34,6 +38,12 @@ class Table:
     dataset: Dataset
     # The line of the file on which each row starts.
     lines: list[int]
+
+
+def most_rows() -> int:
+    """How many rows one import may have. The operator's command can pick a quiet time."""
+    holds_up_calls = settings.SERVING and connection.vendor == "sqlite"
+    return MAX_ROWS_SERVING_SQLITE if holds_up_calls else MAX_ROWS
 
 
 def at_line(line: int, problem: object) -> str:
@@ -81,6 +91,7 @@ def _table(headers: list[str], lines: Lines) -> Table:
     table = Table(Dataset(headers=list(filter(None, headers))), [])
     used = [index for index, name in enumerate(headers) if name]
     rows: list[list[str]] = []
+    most = most_rows()
     for line, cells in lines:
         if not any(cells):
             continue
@@ -88,8 +99,8 @@ def _table(headers: list[str], lines: Lines) -> Table:
         row = [cells[index] for index in used]
         if len(row) - row.count("") != len(cells) - cells.count(""):
             raise InvalidParams(at_line(line, _("A value stands in a column with no heading.")))
-        if len(rows) == MAX_ROWS:
-            raise TooLarge(_("The file has more than %d rows. Split it.") % MAX_ROWS)
+        if len(rows) == most:
+            raise TooLarge(_("The file has more than %d rows. Split it.") % most)
         rows.append(row)
         table.lines.append(line)
     table.dataset.extend(rows)

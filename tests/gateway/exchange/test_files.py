@@ -3,6 +3,7 @@ import io
 import openpyxl
 import pytest
 from django.core.management import call_command
+from django.db import connection
 
 from accounts.models import User
 from audit.log import Author
@@ -120,6 +121,14 @@ def test_a_file_past_a_limit_is_refused(demo, monkeypatch):
     assert "more than 1 rows" in problems(CLEAN)[0]
     monkeypatch.setattr(files, "MAX_UNZIPPED_BYTES", 1000)
     assert "unpacked" in problems(workbook(ROWS))[0]
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="PostgreSQL's calls do not wait.")
+def test_a_server_on_sqlite_takes_fewer_rows_than_the_command(demo, monkeypatch, settings):
+    monkeypatch.setattr(files, "MAX_ROWS_SERVING_SQLITE", 1)
+    load(CLEAN)
+    settings.SERVING = True
+    assert "more than 1 rows" in problems(CLEAN)[0]
 
 
 def test_an_empty_cell_unpins_and_nobody_can_be_pinned(api):
