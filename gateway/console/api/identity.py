@@ -10,9 +10,11 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from config.errors import NotFound
+from accounts.roles import SUPER_ADMIN
+from config.errors import Forbidden, NotFound
 from gateway.console.api.base import PREVIEW, ResourceViewSet
 from gateway.console.api.fields import CustomerCode, RowSerializer, code_meant, user_key
+from gateway.rest.transport import caller_of
 from policies.codes import is_masked, shown_code
 from policies.directory import Directory
 from policies.entries import WRITABLE, effective_attributes, write_attribute
@@ -105,7 +107,7 @@ class EntryFilter(filters.FilterSet):  # type: ignore[misc]
     sales_user_id = filters.UUIDFilter(method="holding", label="Salesperson's id")
     operation_user_id = filters.UUIDFilter(method="holding", label="Engineer's or operator's id")
     department_id = filters.CharFilter(method="holding", label="Department")
-    customer_id = filters.CharFilter("match_customer", label="Customer code")
+    customer_id = filters.CharFilter(method="with_code", label="Customer code (super admins only)")
     region = filters.CharFilter("match_region", label="Region")
 
     class Meta:
@@ -114,6 +116,12 @@ class EntryFilter(filters.FilterSet):  # type: ignore[misc]
 
     def named(self, entries: Any, name: str, reference: str) -> QuerySet[IdentityMap]:
         return entries.filter(Q(source_entity_id=reference) | Q(alias=reference))  # type: ignore[no-any-return]
+
+    def with_code(self, entries: Any, name: str, code: str) -> Any:
+        # The answer would tell whether a guessed code is a real one, and whose.
+        if SUPER_ADMIN not in caller_of(self.request).policy.roles:
+            raise Forbidden("Only a super admin can filter by a customer code.")
+        return entries.filter(match_customer=code)
 
     def with_pins(self, entries: Any, name: str, wanted: bool) -> Any:
         return entries.exclude(pinned="") if wanted else entries.filter(pinned="")
