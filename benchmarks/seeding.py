@@ -28,9 +28,9 @@ ENTRIES = """
         CAST(n AS text),
         CASE WHEN is_customer THEN '' ELSE 'TK-2020-' || n END,
         'CUST-' || (10000000 + c),
-        CASE WHEN is_customer THEN 'region ' || c % 7 ELSE '' END,
+        CASE WHEN is_customer THEN 'region ' || (c % 7) ELSE '' END,
         'xiaoshou:' || CASE WHEN c <= {own} THEN {seller} ELSE 2 + c % {sellers} END,
-        CASE WHEN is_customer THEN '' ELSE 'gongdan:' || n % {engineers} END,
+        CASE WHEN is_customer THEN '' ELSE 'gongdan:' || (n % {engineers}) END,
         CAST(100000000000 + n AS text)
     FROM records
 """

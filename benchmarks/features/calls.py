@@ -84,11 +84,18 @@ def tools(rig: Rig) -> None:
     timed("sales1", "xiaoshou.get_allocations", 20)
     timed("sa", "xiaoshou.get_allocations", 500, limit=500)
     today = datetime.now(UTC).date()
-    days = {"start_date": str(today - timedelta(days=59)), "end_date": str(today)}
+    days: dict[str, Any] = {"start_date": str(today - timedelta(days=59)), "end_date": str(today)}
     timed("ops1", "cloudcost.get_overview")
     timed("ops1", DAILY, 20, **days)
     timed("ops1", DAILY, 500, limit=500, **days)
     timed("ops1", DAILY, group_by="account", **days)
+    timed("regional", CRM, 20)
+    timed("regional", CRM, 500, limit=500)
+    timed("regional", "xiaoshou.get_allocations", 500, limit=500)
+    timed("regional", SEARCH, 20)
+    timed("regional", SEARCH, 500, limit=500)
+    timed("regional", "cloudcost.get_overview")
+    timed("regional", DAILY, 20, **days)
     timed("tech1", "kb.search", query="timeout")
     timed("tech1", "ai_search.web", query="timeout")
     timed("tech1", "sandbox.run", code="print(1)")
@@ -101,7 +108,7 @@ def tools(rig: Rig) -> None:
 def scrubbing(rig: Rig) -> None:
     secret = "password=correct-horse-battery"
     text = f"POST /v1/chat fails with 502 at 09:14. 请协助排查。 {secret} and retry. " * 25
-    fields = {"description": text, "request_example": text, "platform": "xm"}
+    fields: dict[str, Any] = {"description": text, "request_example": text, "platform": "xm"}
     # This customer has no quota, and its tickets come first in the list.
     for _ in range(500):
         rig.call("ops1", "gongdan.create_ticket", customer="Demo Harbour Bank", **fields)

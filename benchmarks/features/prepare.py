@@ -36,10 +36,28 @@ def demo_users(crowd: int) -> Facts:
         for n in range(crowd)
     )
     RoleAssignment.objects.bulk_create(RoleAssignment(user=u, role_id="customer") for u in people)
+    _regional_manager([user.customer_id for user in people])
     scopes = ["tools:call", "copilot:read", "copilot:execute"]
     tokens = {user.username: issue_token(user, scopes=scopes) for user in User.objects.all()}
     tokens["admin"] = issue_token(User.objects.get(username="sa"), scopes=["admin"])
     return {"tokens": tokens, "crowd": [user.username for user in people]}
+
+
+def _regional_manager(codes: list[str]) -> None:
+    """Somebody with wide scopes that no upstream can filter by: a region, and many customers."""
+    from accounts.models import User
+    from policies.models import DataScope, Tool, ToolPermission
+
+    user = User.objects.create(username="regional")
+    ToolPermission.objects.bulk_create(
+        ToolPermission(user=user, tool=t) for t in Tool.objects.all()
+    )
+    for system, scope in {
+        "xiaoshou": {"region": "华南"},
+        "gongdan": {"customer_id": codes},
+        "cloudcost": {"customer_id": codes},
+    }.items():
+        DataScope.objects.create(user=user, source_system=system, entity_type="*", scope=scope)
 
 
 def company(users: int, entries: int) -> Facts:
