@@ -33,8 +33,16 @@ RAISERS = (
     "gateway/targets.py",
     "tools/adapters/*.py",
 )
-# Statuses that results hold and no argument offers.
-STATUSES = ("formal", "potential")
+# Coded values that results hold and no argument offers.
+CODES = (
+    *("CANCELLED", "formal", "potential"),
+    *("EXCLUSIVE", "PRIORITY", "KEY", "NORMAL", "CUSTOMER", "ENGINEER", "OPERATOR"),
+)
+# Django's own Chinese for these is stilted. Ours comes first.
+REWORDED = (
+    *("Add %s", "Add %(name)s", "Add another %(verbose_name)s", "Change %s"),
+    *("Action:", " By %(filter_title)s "),
+)
 
 
 def marked() -> list[polib.POEntry]:
@@ -51,7 +59,8 @@ def marked() -> list[polib.POEntry]:
 
 def declared() -> list[polib.POEntry]:
     """What is written in English for models, and translated when a page shows it."""
-    texts = dict.fromkeys([*_of_systems(), *((None, text) for text in _of_roles_and_errors())])
+    plain = [*_of_roles_and_errors(), *REWORDED]
+    texts = dict.fromkeys([*_of_systems(), *((None, text) for text in plain)])
     return [polib.POEntry(msgctxt=context, msgid=text) for context, text in texts if text]
 
 
@@ -61,7 +70,7 @@ def _of_systems() -> Iterator[tuple[str | None, str]]:
     from policies.fields import declared_paths
     from tools.adapters import BUILT_IN
 
-    yield from ((VALUE, value) for value in (*ACTIONS, *STATUSES))
+    yield from ((VALUE, value) for value in (*ACTIONS, *CODES))
     for system in BUILT_IN:
         yield None, system.display_name
         for tool in system.tools:

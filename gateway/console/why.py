@@ -97,9 +97,10 @@ def _mends(explanation: Explanation, step: Step) -> list[tuple[str, str]]:
         return []
     mends = [link(gettext("Add a scope"), "policies_datascope_add", user=user, target=target)]
     if entry := explanation.entry_id:
-        mends.append(
-            link(gettext("Change the record's owner"), "policies_identitymap_change", entry)
-        )
+        mends += [
+            link(gettext("Change the record's owner"), "policies_identitymap_change", entry),
+            link(gettext("Unlinked accounts"), "accounts_linkedaccount_changelist", linked="no"),
+        ]
     return [*mends, person]
 
 

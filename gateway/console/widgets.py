@@ -33,10 +33,14 @@ def badges(texts: Iterable[object]) -> str:
     return format_html_join(" ", "{}", ((badge(text),) for text in texts))
 
 
+def shown_moment(moment: datetime) -> str:
+    return date_format(timezone.localtime(moment), "Y-m-d H:i")
+
+
 def expiry(moment: datetime | None) -> str:
     if moment is None:
         return ""
-    shown = date_format(timezone.localtime(moment), "Y-m-d H:i")
+    shown = shown_moment(moment)
     return shown if moment > timezone.now() else badge(_("expired %s") % shown, "bad")
 
 
@@ -79,6 +83,11 @@ class PeopleField(PersonField, forms.ModelMultipleChoiceField):  # type: ignore[
 class RoleField(forms.ModelChoiceField):  # type: ignore[type-arg]
     def label_from_instance(self, obj: Role) -> str:
         return label_of(obj)
+
+
+class RoleNameFilter(admin.RelatedFieldListFilter):
+    def field_choices(self, *args: Any, **kwargs: Any) -> list[tuple[str, Any]]:
+        return [(role.key, role.label) for role in Role.objects.all()]
 
 
 class MomentInput(forms.DateTimeInput):

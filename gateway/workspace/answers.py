@@ -20,6 +20,7 @@ LONG_TEXT = 40
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d[\d:.]*(Z|[+-]\d\d:\d\d)?")
 _LINK = re.compile(r"https?://\S+")
+_CODED = re.compile(r"(priority|tier|role|phase|env)$", re.IGNORECASE)
 # The columns that say most about a row, by how their label ends. The rest are a click away.
 _TELLING = [
     re.compile(rf"(^| )({words})$")
@@ -123,7 +124,7 @@ def _text_cell(text: str, path: str) -> Cell:
         return Cell("long", text)
     if path.lower().endswith("status"):
         return Cell("status", value_label(text))
-    return Cell("text", text)
+    return Cell("text", value_label(text) if _CODED.search(path) else text)
 
 
 def _table(rows: list[Row], root: str, restricted: Collection[str]) -> Table:

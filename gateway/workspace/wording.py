@@ -62,5 +62,5 @@ def field_label(path: str) -> str:
 
 
 def value_label(value: str) -> str:
-    """For one of an argument's choices, or a status. Never for free text."""
+    """For one of an argument's choices, or a code such as a status. Never for free text."""
     return pgettext(VALUE, value)

@@ -8,7 +8,6 @@ from django.utils import translation
 from accounts.models import Role
 from scripts import messages
 
-CHINESE = {"Accept-Language": "zh-CN,zh;q=0.9"}
 PLACEHOLDER = re.compile(r"%(?:\(\w+\))?[sd]|</?\w+>")
 
 

@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from accounts.models import Role, RoleAssignment, unexpired
 from accounts.roles import BUILT_IN_ROLES
 from gateway.console.model_admin import ConsoleAdmin
-from gateway.console.widgets import expiry
+from gateway.console.widgets import RoleNameFilter, expiry, shown_moment
 
 
 class RoleAdmin(ConsoleAdmin):
@@ -61,15 +61,23 @@ class RoleAdmin(ConsoleAdmin):
 
 class RoleAssignmentAdmin(ConsoleAdmin):
     introduction = _("To give a role to many people at once, select them in the list of users.")
-    list_display = ("user", "role", "expires", "granted_by", "granted_at")
+    list_display = ("user", "role_name", "expires", "granted_by", "granted")
     list_select_related = ("user", "role", "granted_by")
-    list_filter = ("role",)
+    list_filter = (("role", RoleNameFilter),)
     search_fields = ("user__username", "user__display_name")
     ordering = ("-id",)
     fields = ("user", "role", "expires_at")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[RoleAssignment]:
         return super().get_queryset(request).select_related(*self.list_select_related)
+
+    @admin.display(description=_("role"), ordering="role")
+    def role_name(self, held: RoleAssignment) -> str:
+        return held.role.label
+
+    @admin.display(description=_("granted"), ordering="granted_at")
+    def granted(self, held: RoleAssignment) -> str:
+        return shown_moment(held.granted_at)
 
     @admin.display(description=_("expires"), ordering="expires_at")
     def expires(self, held: RoleAssignment) -> str:

@@ -90,4 +90,4 @@ class FieldPolicyAdmin(ConsoleAdmin):
 
     @admin.display(description=_("still seen by"))
     def still_seen_by(self, rule: FieldPolicy) -> str:
-        return badges(rule.roles.all())
+        return badges(role.label for role in rule.roles.all())

@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from gateway.console.model_admin import ConsoleForm
 from gateway.console.rules.limits import CONDITIONS, Limit, limits_in, schema_of
 from gateway.console.rules.subjects import SUBJECT, SubjectRuleAdmin
-from gateway.console.widgets import badge
+from gateway.console.widgets import RoleNameFilter, badge
 from policies.models import ToolPermission
 from tools.registry import registry
 
@@ -81,7 +81,7 @@ class ToolPermissionAdmin(SubjectRuleAdmin):
     form = GrantForm
     introduction = _("Role and user grants add up, and a deny beats every allow.")
     list_display = ("subject", "tool_key", "effect", "limits", "expires")
-    list_filter = ("allow", "role")
+    list_filter = ("allow", ("role", RoleNameFilter))
     search_fields = ("tool__key", "user__username", "user__display_name", "role__key")
 
     def get_fieldsets(self, request: Any, obj: Any = None) -> Any:

@@ -13,7 +13,7 @@ from django.views.decorators.http import require_POST
 from gateway.console.pages import viewer
 from gateway.console.rules.scope_form import PEOPLE_LABELS, TEXT_ATTRIBUTES, ScopeForm
 from gateway.console.rules.subjects import SUBJECT, SubjectRuleAdmin
-from gateway.console.widgets import target_label
+from gateway.console.widgets import RoleNameFilter, target_label
 from policies.access import records_in_scope
 from policies.models import DataScope
 from policies.sentences import scope_sentence, scope_sentences
@@ -24,7 +24,7 @@ class DataScopeAdmin(SubjectRuleAdmin):
     change_form_template = "console/scope_form.html"
     introduction = _("A person sees a record if any one of their scopes matches it.")
     list_display = ("subject", "kind", "reaches", "expires")
-    list_filter = ("role",)
+    list_filter = (("role", RoleNameFilter),)
     search_fields = ("user__username", "user__display_name", "role__key", "source_system")
     fieldsets = (
         SUBJECT,

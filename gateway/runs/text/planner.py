@@ -28,6 +28,7 @@ from gateway.runs.text.intents import (
 )
 from gateway.runs.text.periods import period_of
 from gateway.service import call_tool
+from gateway.workspace.wording import value_label
 from tools.adapters.gongdan import NEXT_STATUSES
 from tools.registry import registry
 
@@ -180,12 +181,15 @@ class _Plan:
         if present is None:
             return [params]
         if present == wanted:
-            raise NotUnderstood(_("The ticket is %s already.") % wanted)
+            raise NotUnderstood(_("The ticket is %s already.") % value_label(wanted))
         way = _way(present, wanted)
         if not way or ("engineer" in params and "ACCEPTED" not in way):
             raise NotUnderstood(
                 _("A ticket that is %(present)s cannot become %(wanted)s.")
-                % {"present": present, "wanted": "ACCEPTED" if way else wanted}
+                % {
+                    "present": value_label(present),
+                    "wanted": value_label("ACCEPTED" if way else wanted),
+                }
             )
         if "ACCEPTED" in way and "engineer" not in params and not self._is_engineer():
             raise NotUnderstood(

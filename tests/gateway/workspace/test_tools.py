@@ -162,3 +162,10 @@ def test_a_database_failure_gives_a_plain_503_page(visit, monkeypatch):
     monkeypatch.setattr(pages, "caller_for", fail)
     response = visit("ops1").get("/")
     assert (response.status_code, "planted" in response.text) == (503, False)
+
+
+def test_a_call_that_waits_for_approval_is_not_logged_as_a_failure(visit):
+    typed = {"ticket_id": "TK-2026-77E0E4", "status": "PENDING_CLOSE"}
+    visit("ops1").post("/tools/gongdan.update_status", typed)
+    assert AuditLog.objects.get(meta__code="confirmation_required").outcome == "denied"
+    assert "held for approval" in visit("pa").get("/admin/audit/auditlog/").text
