@@ -69,8 +69,9 @@ def _of_systems() -> Iterator[tuple[str | None, str]]:
     from gateway.workspace.wording import FIELD, VALUE, english_label
     from policies.fields import declared_paths
     from tools.adapters import BUILT_IN
+    from tools.adapters.cloudcost import WHOLE_COMPANY
 
-    yield from ((VALUE, value) for value in (*ACTIONS, *CODES))
+    yield from ((VALUE, value) for value in (*ACTIONS, *CODES, WHOLE_COMPANY))
     for system in BUILT_IN:
         yield None, system.display_name
         for tool in system.tools:

@@ -20,7 +20,8 @@ LONG_TEXT = 40
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d[\d:.]*(Z|[+-]\d\d:\d\d)?")
 _LINK = re.compile(r"https?://\S+")
-_CODED = re.compile(r"(priority|tier|role|phase|env)$", re.IGNORECASE)
+# Fields that hold one of a few fixed values, which the catalogue may have words for.
+_CODED = re.compile(r"(status|priority|tier|role|phase|env|^note)$", re.IGNORECASE)
 # The columns that say most about a row, by how their label ends. The rest are a click away.
 _TELLING = [
     re.compile(rf"(^| )({words})$")
@@ -119,12 +120,12 @@ def _text_cell(text: str, path: str) -> Cell:
         except (ValueError, OverflowError):
             return Cell("text", text)
         return Cell("moment", local.strftime("%Y-%m-%d %H:%M %Z").strip())
+    if _CODED.search(path):
+        text = value_label(text)
     # Bytes are a better guide to width than characters, of which Chinese has wide ones.
     if len(text.encode()) > LONG_TEXT or "\n" in text:
         return Cell("long", text)
-    if path.lower().endswith("status"):
-        return Cell("status", value_label(text))
-    return Cell("text", value_label(text) if _CODED.search(path) else text)
+    return Cell("status" if path.lower().endswith("status") else "text", text)
 
 
 def _table(rows: list[Row], root: str, restricted: Collection[str]) -> Table:

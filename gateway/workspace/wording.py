@@ -15,6 +15,15 @@ from tools.registry import registry
 # Contexts in the catalogue, since a field or a value may be spelt like some other message.
 FIELD, VALUE = "field", "value"
 
+_SPELT_OUT = {
+    "mom": "monthly",
+    "pct": "(%)",
+    "prev": "previous",
+    "q": "search",
+    "sla": "SLA",
+    "url": "URL",
+    "urls": "URLs",
+}
 _HEADINGS = {
     errors.InvalidParams: gettext_lazy("Something needs correcting"),
     errors.Forbidden: gettext_lazy("Not allowed"),
@@ -52,8 +61,9 @@ def error_heading(code: str) -> str:
 
 
 def english_label(path: str) -> str:
-    words = re.split(r"[._\s]+", camel_case_to_spaces("search" if path == "q" else path))
-    return str(capfirst(" ".join(word for word, _repeats in groupby(words)).strip()))
+    words = re.split(r"[._\s]+", camel_case_to_spaces(path))
+    spelt_out = (_SPELT_OUT.get(word, word) for word, _repeats in groupby(words))
+    return str(capfirst(" ".join(spelt_out).strip()))
 
 
 def field_label(path: str) -> str:

@@ -208,6 +208,13 @@ def test_only_a_super_admin_opens_a_password_form():
     assert user("tech1").check_password(typed["password1"])
 
 
+@pytest.mark.parametrize("weak", ["short one", "password1234", "820461937502"])
+def test_a_weak_password_is_refused(weak):
+    form = url(User, "password", user("tech1").pk)
+    assert "errorlist" in Visitor("sa").post(form, {"password1": weak, "password2": weak}).text
+    assert not user("tech1").check_password(weak)
+
+
 def test_permission_admin_cannot_edit_a_super_admin():
     assert_refused(lambda: Visitor("pa").edit(user("sa"), email="mine@example.com"))
 

@@ -38,6 +38,6 @@ def test_a_wrong_value_is_marked_at_its_box(visit):
 
 def test_the_api_stays_in_english_for_a_chinese_browser_and_after_one(visit, api):
     browser, role = visit("sa", **CHINESE), "/api/admin/roles/customer"
-    assert "cannot be deleted" in browser.delete(role).text
+    assert "still hold this role" in browser.delete(role).text
     assert "我的工具" in browser.get("/").text
-    assert "cannot be deleted" in api.send("sa", "DELETE", role).text
+    assert "still hold this role" in api.send("sa", "DELETE", role).text
