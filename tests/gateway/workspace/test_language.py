@@ -1,5 +1,8 @@
 import pytest
 
+from accounts.tokens import issue_token
+from tests.api import user
+
 CHINESE = {"headers": {"Accept-Language": "zh-CN,zh;q=0.9,en;q=0.8"}}
 
 
@@ -36,8 +39,9 @@ def test_a_wrong_value_is_marked_at_its_box(visit):
     assert text.index('id="in-limit"') < text.index("此值无效。")
 
 
-def test_the_api_stays_in_english_for_a_chinese_browser_and_after_one(visit, api):
+def test_the_api_stays_in_english_for_a_chinese_browser_and_after_one(visit, client):
     browser, role = visit("sa", **CHINESE), "/api/admin/roles/customer"
+    bearer = {"Authorization": f"Bearer {issue_token(user('sa'), scopes=['admin'], name='admin')}"}
     assert "still hold this role" in browser.delete(role).text
     assert "我的工具" in browser.get("/").text
-    assert "still hold this role" in api.send("sa", "DELETE", role).text
+    assert "still hold this role" in client.delete(role, headers=bearer).text
