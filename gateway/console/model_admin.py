@@ -1,5 +1,6 @@
 """What the admin of every model has in common."""
 
+import json
 from collections.abc import Sequence
 from typing import Any, cast
 from urllib.parse import urlencode
@@ -18,6 +19,8 @@ from django.utils.functional import cached_property
 from django.utils.translation import gettext as _
 
 from accounts.models import Role, User
+from config.errors import GatewayError
+from gateway.bodies import parse_json
 from gateway.console.guarded import KeptForm
 from gateway.console.pages import go_back, origin, page, posted, viewer
 from gateway.console.widgets import MomentInput, PersonField, RoleField, label_of
@@ -53,11 +56,22 @@ class ConsoleForm(KeptForm, forms.ModelForm):  # type: ignore[type-arg]
     viewer: User
 
 
+class BoundedDecoder(json.JSONDecoder):
+    """JSON that is typed into a form has the limits of a request's body."""
+
+    def decode(self, s: str, *ignored: Any) -> Any:  # type: ignore[override]
+        try:
+            return parse_json(s.encode())
+        except GatewayError as error:
+            raise json.JSONDecodeError(error.message, s, 0) from None
+
+
 class ConsoleFields(admin.options.BaseModelAdmin):  # type: ignore[type-arg]
     """Pickers in place of Django's lists of every row and its two-part date."""
 
     formfield_overrides = {
-        models.DateTimeField: {"form_class": forms.DateTimeField, "widget": MomentInput}
+        models.DateTimeField: {"form_class": forms.DateTimeField, "widget": MomentInput},
+        models.JSONField: {"decoder": BoundedDecoder},
     }
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
