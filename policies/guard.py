@@ -82,7 +82,7 @@ class Guard:
         changed, after = diff.changed, diff.after or {}
         if changed == {"granted_by_id"}:
             return
-        users = _users_of(diff)
+        users = _users_of(diff) | _linked_anew(diff)
         roles = diff.values("key" if diff.model is Role else "role_id")
         if users & self._super_admins or SUPER_ADMIN in roles:
             raise _super_admin_only()
@@ -135,6 +135,14 @@ def _mapped_anew(entry: Values) -> Values:
     kept = {name: entry[name] for name in ("source_system", "entity_type", "source_entity_id")}
     blank = dict.fromkeys(MATCH_COLUMNS.values(), "")
     return blank | kept | stated | {"match_department": entry["stated_sales"]}
+
+
+def _linked_anew(diff: Diff) -> set[str]:
+    """A deleted account comes back with the next sync, linked to the user who has its sub."""
+    if diff.model is not LinkedAccount or diff.after:
+        return set()
+    heirs = User.objects.filter(casdoor_sub__in=diff.values("casdoor_sub") - {""})
+    return set(map(str, heirs.values_list("pk", flat=True)))
 
 
 def _users_of(diff: Diff) -> set[str]:

@@ -93,7 +93,7 @@ def tools(rig: Rig) -> None:
     timed("regional", CRM, 500, limit=500)
     timed("regional", "xiaoshou.get_allocations", 500, limit=500)
     timed("regional", SEARCH, 20)
-    timed("regional", SEARCH, 500, limit=500)
+    timed("regional", SEARCH, limit=500)
     timed("regional", "cloudcost.get_overview")
     timed("regional", DAILY, 20, **days)
     timed("tech1", "kb.search", query="timeout")
