@@ -9,8 +9,11 @@ import requests
 
 EXAMPLES = os.environ.get("FUZZ_EXAMPLES")
 TOKENS = {
-    "admin": (["admin"], "--include-path-regex"),
-    "chat": (["tools:call", "copilot:read", "copilot:execute"], "--exclude-path-regex"),
+    "admin": (["admin"], []),
+    "chat": (
+        ["tools:call", "copilot:read", "copilot:execute"],
+        ["--exclude-path-regex", "^/api/admin/"],
+    ),
 }
 
 
@@ -27,13 +30,12 @@ def test_no_generated_request_is_a_server_error(installation, standins, kind):
     command += ["--checks", "not_a_server_error", "--phases", "coverage,fuzzing", "--no-color"]
     command += ["--seed", os.environ.get("FUZZ_SEED", "1"), "--max-examples", EXAMPLES]
     command += ["--generation-database", "none", "--suppress-health-check", "all"]
-    command += [selection, "^/api/admin/"]
+    command += selection
     # Revoking the token in use would turn every later answer into a 401.
     command += ["--exclude-name", "DELETE /api/admin/tokens/{id}"]
     done = subprocess.run(
         command, cwd=installation.folder, capture_output=True, text=True, timeout=900
     )
-    print(done.stdout[-1500:])
     assert done.returncode == 0, done.stdout + done.stderr
     assert "A request failed" not in server.output
     path = "/api/admin/roles" if kind == "admin" else "/api/copilot/runs"
