@@ -11,6 +11,8 @@ from rest_framework import serializers
 from accounts.models import Role, User
 from policies.codes import meant_code, shown_code
 
+MOST_LISTED = 1000
+
 
 class Moment(serializers.DateTimeField):
     def enforce_timezone(self, value: datetime) -> datetime:
@@ -57,10 +59,15 @@ class Closed(serializers.Serializer[Any]):
     """Refuses fields that it does not know, where DRF would drop them in silence."""
 
     def to_internal_value(self, data: Any) -> Any:
-        if isinstance(data, Mapping) and (unknown := data.keys() - self.fields.keys()):
+        given = data if isinstance(data, Mapping) else {}
+        if unknown := given.keys() - self.fields.keys():
             raise serializers.ValidationError(
                 {name: ["There is no such field."] for name in sorted(unknown)[:20]}
             )
+        for name, value in given.items():
+            # DRF would look up every item first, while all other changes wait.
+            if isinstance(value, list) and len(value) > MOST_LISTED:
+                raise serializers.ValidationError({name: [f"Give at most {MOST_LISTED} items."]})
         return super().to_internal_value(data)
 
 
