@@ -6,16 +6,16 @@ from functools import cache, reduce
 from operator import or_
 from typing import Any
 
-from django.db.models import Count, Q
+from django.db.models import Case, Count, F, Q, TextField, Value, When
 
 from policies.models import IdentityMap
 from policies.models.identity import MATCH_COLUMNS
-from policies.scopes import ATTRIBUTES, Alternative, Owners
+from policies.scopes import ATTRIBUTES, Alternative, Owners, Term
 from policies.standing import Kind
 
 MOST_GROUPS = 100_000
-# SQLite takes 32,766 parameters.
-MOST_VALUES_IN_A_QUERY = 30_000
+# A query has two such clauses, and SQLite takes 32,766 parameters.
+MOST_VALUES_IN_A_CLAUSE = 16_000
 SETS_SHARED = 8
 
 Options = frozenset[Alternative]
@@ -95,7 +95,8 @@ def tally_map(
         deciding |= before | after if has_all else before ^ after
     groups: list[Any] = []
     if narrowing := [option for option in deciding if option.terms]:
-        columns = [MATCH_COLUMNS[name] for name in attributes]
+        named = _values_named({t for pair in pairs for o in pair[0] | pair[1] for t in o.terms})
+        columns = [_telling(MATCH_COLUMNS[name], named) for name in attributes]
         grouped = entries.filter(_any_of(narrowing)).values_list(*columns).annotate(n=Count("*"))
         if len(groups := list(grouped[: MOST_GROUPS + 1])) > MOST_GROUPS:
             return None
@@ -107,14 +108,26 @@ def tally_map(
     return Tally([group[-1] for group in groups], index, index)
 
 
+def _values_named(terms: Iterable[Term]) -> dict[str, set[str]]:
+    """By column. Empty if they are too many for a query."""
+    named = defaultdict[str, set[str]](set)
+    for term in terms:
+        named[MATCH_COLUMNS[term.attribute]] |= term.tokens
+    return named if sum(map(len, named.values())) <= MOST_VALUES_IN_A_CLAUSE else {}
+
+
+def _telling(column: str, named: dict[str, set[str]]) -> F | Case:
+    """Values that no scope names are all alike, so they make one group."""
+    if not named:
+        return F(column)
+    is_named = When(Q((f"{column}__in", named[column])), then=F(column))
+    return Case(is_named, default=Value(""), output_field=TextField())
+
+
 def _any_of(options: Iterable[Alternative]) -> Q:
     """Selects at least the entries that any of the alternatives matches."""
-    wanted = defaultdict[str, set[str]](set)
-    for option in options:
-        wanted[MATCH_COLUMNS[option.terms[0].attribute]] |= option.terms[0].tokens
-    if sum(map(len, wanted.values())) > MOST_VALUES_IN_A_QUERY:
-        return Q()
-    return reduce(or_, (Q((f"{column}__in", values)) for column, values in wanted.items()))
+    wanted = _values_named(option.terms[0] for option in options)
+    return reduce(or_, (Q((f"{column}__in", values)) for column, values in wanted.items()), Q())
 
 
 def count_reached(kind: Kind, options: Options) -> tuple[int, bool]:

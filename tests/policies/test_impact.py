@@ -156,6 +156,18 @@ def test_a_scope_with_thousands_of_holders_is_counted_from_their_records_alone(d
     assert records_in_scope(scope) == (30, False)
 
 
+def test_values_that_no_scope_names_do_not_stop_the_count(demo, monkeypatch):
+    monkeypatch.setattr(census, "MOST_GROUPS", 5)
+    IdentityMap.objects.bulk_create(
+        IdentityMap(**CRM, source_entity_id=f"new{n}", region="north", customer_id=f"C{n}")
+        for n in range(30)
+    )
+    give_scope(user("sales1"), "xiaoshou/customer", {"customer_id": "C7"})
+    lines = lines_of(lambda: give_scope(user("sales1"), "xiaoshou/customer", {"region": "north"}))
+    assert len(lines) == 2
+    assert "+ 29 records" in lines[1]
+
+
 def test_what_a_cap_leaves_out_is_said(demo, monkeypatch):
     monkeypatch.setattr(census, "MOST_GROUPS", 1)
     monkeypatch.setattr(impact, "MOST_GROUPS", 1)
