@@ -29,6 +29,8 @@ MAX_ROWS = 100_000
 MAX_ROWS_SERVING_SQLITE = 20_000
 MAX_UNZIPPED_BYTES = 8 * MAX_BYTES
 LINES_ABOVE_HEADER = 20
+# The size of a sheet in Excel. Empty lines and columns take time to read too.
+SHEET_LINES, SHEET_COLUMNS = 1_048_576, 16_384
 
 Lines = Iterator[tuple[int, list[str]]]
 
@@ -69,6 +71,8 @@ def _find_header(lines: Lines, required: Collection[str]) -> tuple[int, list[str
     # Split by the wrong separator, quoted cells cannot be read.
     with suppress(InvalidParams):
         for line, cells in islice(lines, LINES_ABOVE_HEADER + 1):
+            if len(cells) > SHEET_COLUMNS:
+                break
             names = [re.sub(r"[\s-]+", "_", cell).casefold() for cell in cells]
             if set(required) <= set(names):
                 return line, names
@@ -93,10 +97,11 @@ def _table(headers: list[str], lines: Lines) -> Table:
     rows: list[list[str]] = []
     most = most_rows()
     for line, cells in lines:
+        if line > SHEET_LINES:
+            raise TooLarge(_("The file has more than %d rows. Split it.") % MAX_ROWS)
         if not any(cells):
             continue
-        cells += [""] * (len(headers) - len(cells))
-        row = [cells[index] for index in used]
+        row = [cells[index] if index < len(cells) else "" for index in used]
         if len(row) - row.count("") != len(cells) - cells.count(""):
             raise InvalidParams(at_line(line, _("A value stands in a column with no heading.")))
         if len(rows) == most:
