@@ -1,9 +1,18 @@
 """Counts, cursors and audit rows say no more than they should."""
 
+from dataclasses import replace
+
+import pytest
+
 from accounts.models import LinkedAccount
-from gateway.lists.cursors import NONCE_BYTES, PADDED_TO
-from tests.api import audit_row, refusal
+from config.errors import InvalidParams
+from gateway.callers import caller_for
+from gateway.lists.cursors import NONCE_BYTES, PADDED_TO, Bookmark, bookmark_of, seal
+from gateway.service import admit
+from gateway.trail import Trail, _audited
+from tests.api import audit_row, refusal, user
 from tests.gateway.runs.actions import PENDING
+from tools.registry import registry
 
 OWN, SEARCH = "gongdan.get_own_tickets", "gongdan.search_tickets"
 TAG_BYTES = 16
@@ -46,3 +55,16 @@ def test_a_name_that_two_engineers_share_assigns_neither(api):
     )
     assert refusal(response) == (400, "invalid_params")
     assert audit_row(response).outcome == "error"
+
+
+def test_a_cursor_is_of_no_use_to_another_tool_with_the_same_arguments(demo):
+    caller = caller_for(str(user("ops1").pk), "rest", "session")
+    call = admit(caller, SEARCH, {}, Trail(caller.author, SEARCH))
+    call.arguments = call.arguments.model_copy(update={"cursor": seal(call, Bookmark(matches=3))})
+    assert bookmark_of(call).matches == 3
+    with pytest.raises(InvalidParams):
+        bookmark_of(replace(call, tool=registry().tools[OWN]))
+
+
+def test_a_code_that_fits_an_arguments_pattern_is_kept_out_of_the_audit_row():
+    assert _audited({"pattern": "^[A-Z0-9-]+$"}, "CUST-0001") == "***"

@@ -15,13 +15,29 @@ TOKENS = {
         ["--exclude-path-regex", "^/api/admin/"],
     ),
 }
+# Left to itself, it appoints another super admin and deletes its own user or token. Every later
+# answer would then be a 401. The ids are those of ops1 and tech1.
+OTHER_PEOPLE = """
+[[operations]]
+include-path-regex = "^/api/admin/users/"
+exclude-name = "DELETE /api/admin/users/{id}"
+parameters = { "path.id" = "de300000-0000-4000-8000-000000000004" }
+
+[[operations]]
+include-name = "DELETE /api/admin/users/{id}"
+parameters = { "path.id" = "de300000-0000-4000-8000-000000000005" }
+
+[[operations]]
+include-name = "DELETE /api/admin/tokens/{id}"
+parameters = { "path.id" = 2 }
+"""
 
 
 @pytest.mark.skipif(not EXAMPLES, reason="takes minutes: run `make fuzz`")
 @pytest.mark.parametrize("kind", TOKENS)
 def test_no_generated_request_is_a_server_error(installation, standins, kind):
     scopes, selection = TOKENS[kind]
-    token = installation.seed("sa", scopes=scopes)["sa"]
+    token = installation.seed("sa", "pa", scopes=scopes)["sa"]
     server = installation.start(
         "serve", "--no-jobs", RATE_LIMIT="1000000/minute", **standins.settings
     )
@@ -31,8 +47,7 @@ def test_no_generated_request_is_a_server_error(installation, standins, kind):
     command += ["--seed", os.environ.get("FUZZ_SEED", "1"), "--max-examples", EXAMPLES]
     command += ["--generation-database", "none", "--suppress-health-check", "all"]
     command += selection
-    # Revoking the token in use would turn every later answer into a 401.
-    command += ["--exclude-name", "DELETE /api/admin/tokens/{id}"]
+    (installation.folder / "schemathesis.toml").write_text(OTHER_PEOPLE)
     done = subprocess.run(
         command, cwd=installation.folder, capture_output=True, text=True, timeout=900
     )
