@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo test lint node-packages conformance bench drill pins
+.PHONY: install demo test lint fuzz messages node-packages conformance bench drill pins
 
 install: $(VENV)/.installed
 
@@ -24,6 +24,16 @@ lint: install
 	$(BIN)/mypy --config-file= --strict clients/python
 	$(BIN)/lint-imports
 	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
+
+# Generated and malformed requests to every route. FUZZ_SEED picks other examples.
+FUZZ_EXAMPLES ?= 10
+fuzz: install
+	FUZZ_EXAMPLES=$(FUZZ_EXAMPLES) $(BIN)/pytest --numprocesses 2 \
+		tests/gateway/rest/test_generated_requests.py tests/gateway/test_malformed_requests.py $(ARGS)
+
+# Needs GNU gettext.
+messages: install
+	$(BIN)/python -m scripts.messages
 
 # These two need Node 22. Once its packages are there, `test` runs their tests too.
 node-packages:

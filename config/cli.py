@@ -1,5 +1,6 @@
 """The `enterprise-gateway` command."""
 
+import gc
 import os
 import sys
 
@@ -11,6 +12,8 @@ from config.errors import GatewayError
 
 
 def main() -> None:
+    # Rows are short-lived and hold no cycles, so frequent collections would find nothing.
+    gc.set_threshold(50_000, 20, 20)
     os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
     try:
         execute_from_command_line(sys.argv)

@@ -132,7 +132,7 @@ def _perform(handle: pycurl.Curl, request: Request, seconds: float) -> Reply:
         handle.perform()
     except pycurl.error as error:
         if room >= 0:
-            raise _fault(error.args[0], handle) from None
+            raise _fault(int(error.args[0]), handle) from None
     body = b"".join(chunks)
     # The handle holds on to `receive`, and must not hold on to the answer.
     chunks.clear()

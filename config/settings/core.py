@@ -31,7 +31,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
-    "django.middleware.locale.LocaleMiddleware",
+    "gateway.workspace.language.page_language",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
@@ -73,7 +73,15 @@ CONNECTORS_DIR = text("CONNECTORS_DIR")
 
 # Adapters and connectors find their address and key here by name. The gateway's own secrets are
 # left out, so that no connector can send one to an upstream.
-_OWN_SECRETS = ("SECRET_KEY", "DATABASE_", "REDIS_", "OIDC_CLIENT_SECRET", "METRICS_", "OTEL_", "PG")
+_OWN_SECRETS = (
+    "SECRET_KEY",
+    "DATABASE_",
+    "REDIS_",
+    "OIDC_CLIENT_SECRET",
+    "METRICS_",
+    "OTEL_",
+    "PG",
+)
 UPSTREAM_SETTINGS: dict[str, str] = {
     name: text(name) for name in env.ENVIRON if text(name) and not name.startswith(_OWN_SECRETS)
 }

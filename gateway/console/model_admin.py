@@ -59,7 +59,7 @@ class ConsoleForm(KeptForm, forms.ModelForm):  # type: ignore[type-arg]
 class BoundedDecoder(json.JSONDecoder):
     """JSON that is typed into a form has the limits of a request's body."""
 
-    def decode(self, s: str, *ignored: Any) -> Any:  # type: ignore[override]
+    def decode(self, s: str, *ignored: Any) -> Any:
         try:
             return parse_json(s.encode())
         except GatewayError as error:

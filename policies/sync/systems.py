@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
+from django.db import connection
 from django.db.models import Max, QuerySet
 from django.utils import timezone
 
@@ -30,6 +31,7 @@ OVERLAP = timedelta(hours=26)
 SECONDS_PER_STEP = 50
 ENTRIES_PER_BATCH = 2_000
 RECORDS_PER_CHECK = 32
+FIRST_ANALYSIS_AT = 1_000
 # What only an admin or a creator writes. An entry that has any is never deleted by the sync.
 _UNWRITTEN: dict[str, Any] = {
     **dict.fromkeys(("pinned", "tenant_id", "customer_id", "department_id", "region"), ""),
@@ -67,6 +69,7 @@ class _Sync:
     def __init__(self, key: str, progress: Progress) -> None:
         self.key, self.progress = key, progress
         self._noted: set[Person] = set()
+        self._analyse_at = FIRST_ANALYSIS_AT
 
     def upstream(self) -> Upstream:
         return Upstream(registry().clients[self.key], seconds=SECONDS_PER_STEP)
@@ -140,6 +143,13 @@ class _Sync:
         found = observe(self.key, entity, stated, fetched_at=fetched_at, create=True)
         self.progress.see(entry.pk for entry in found.entries.values())
         self.progress.counts.update(created=len(found.created), updated=len(found.updated))
+        created = self.progress.counts["created"]
+        if created >= self._analyse_at and connection.vendor == "postgresql":
+            # Until autovacuum comes by, the planner takes an entity that is being filled for a
+            # few rows, and reads all of its entries for every page.
+            self._analyse_at = 2 * created
+            with connection.cursor() as cursor:
+                cursor.execute("ANALYZE (SKIP_LOCKED) policies_identitymap")
 
     def _counts_agree(self, entity: Entity) -> bool:
         total = entity.scan(self.upstream(), PageRequest(size=1)).total

@@ -167,7 +167,8 @@ def test_finding_the_customer_takes_no_query_for_each_that_matches(
         company.add_ticket_customer(f"CUST-1{number:03}", f"Other Demo {number}")
     grant(user("sales1"), CREATE)
     give_scope(user("sales1"), "gongdan/ticket", {"sales_user_id": "$self"})
-    api.call("sales1", CREATE, **NEW, customer="demo")
+    company.reassign(3, 1)
+    api.data("sales1", "xiaoshou.search_customers")
     with django_assert_max_num_queries(15):
         response = api.call("sales1", CREATE, **NEW, customer="demo")
     assert len(response.json()["error"]["details"]["candidates"]) == 2
