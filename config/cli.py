@@ -1,6 +1,5 @@
 """The `enterprise-gateway` command."""
 
-import gc
 import os
 import sys
 
@@ -9,11 +8,11 @@ from django.core.management import execute_from_command_line
 from django.db import OperationalError, ProgrammingError
 
 from config.errors import GatewayError
+from config.memory import tune_memory
 
 
 def main() -> None:
-    # Rows are short-lived and hold no cycles, so frequent collections would find nothing.
-    gc.set_threshold(50_000, 20, 20)
+    tune_memory()
     os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
     try:
         execute_from_command_line(sys.argv)

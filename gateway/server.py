@@ -95,6 +95,11 @@ class Server(MPServer):
             self._stop_workers()  # type: ignore[no-untyped-call]
             raise
 
+    def _spawn_worker(self, idx: int, target: Any, callback_loader: Any) -> WorkerProcess:  # type: ignore[override]
+        cores = sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else []
+        core = cores[idx] if len(cores) == self.workers else None
+        return super()._spawn_worker(idx, target, partial(callback_loader, core=core))
+
 
 def run_server(
     host: str, port: int, workers: int, overrides: dict[str, Any], *, jobs: bool = True

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NoReturn
+from typing import Any, NoReturn, cast
+
+import orjson
 
 from accounts.models import TokenScope
 from config.errors import GatewayError, OutcomeUnknown, ToolDenied, UpstreamError
@@ -32,8 +34,13 @@ def call_tool(
     *,
     idempotency_key: str | None = None,
     approval: Approval | None = None,
+    encoded: bool = False,
 ) -> Answer:
-    """A write under an `idempotency_key` happens once. `approval` comes with a step of a run."""
+    """A write under an `idempotency_key` happens once. `approval` comes with a step of a run.
+
+    With `encoded`, `data` may come back as JSON that only orjson can send on. A large answer is
+    then encoded and freed before the wait for its audit row, while it is still in the CPU's cache.
+    """
     with audited(caller.author, key) as trail:
         count_call(caller.policy.user.id)
         call = admit(caller, key, params, trail)
@@ -43,7 +50,10 @@ def call_tool(
             target = check_target(call)
             if approval:
                 approval.check(call, target)
-            return perform(call, target)
+            answer = perform(call, target)
+        if encoded:
+            answer["data"] = cast(Any, orjson.Fragment(orjson.dumps(answer["data"])))
+        return answer
 
 
 def perform(call: Call, target: Target) -> Answer:

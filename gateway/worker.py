@@ -5,17 +5,22 @@ import logging
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from django.conf import settings
+from django.core.cache import close_caches
+from django.core.signals import request_finished, request_started
 from django.core.wsgi import get_wsgi_application
+from django.db import close_old_connections, reset_queries
 from django.http import HttpRequest, HttpResponse
 from django.urls import get_resolver
 
 from config.logs import BatchedLog, log_uncaught_exceptions, request_id
+from config.memory import tune_memory
 from gateway.edge import method_of, request_observers, route_of
 from gateway.rate import HostWindows, current_limiter
 
@@ -31,7 +36,13 @@ def apply_settings(overrides: dict[str, Any]) -> None:
         database["OPTIONS"]["timeout"] = settings.DATABASE_TIMEOUT
 
 
-def start_worker(overrides: dict[str, Any], windows: HostWindows) -> Callable[..., Iterable[bytes]]:
+def start_worker(
+    overrides: dict[str, Any], windows: HostWindows, *, core: int | None
+) -> Callable[..., Iterable[bytes]]:
+    if core is not None and sys.platform == "linux":
+        # Its threads run one at a time anyway, and hand over faster on one core.
+        os.sched_setaffinity(0, {core})
+    tune_memory()
     _watch_for_the_end()
     apply_settings(overrides)
     if settings.TRACING:
@@ -47,11 +58,18 @@ def start_worker(overrides: dict[str, Any], windows: HostWindows) -> Callable[..
             return response  # type: ignore[no-any-return]
         # granian sends a list in one piece, and anything else as a stream.
         response.close()
-        return [response.content]
+        body = response.content
+        # DRF leaves the response in a cycle, which would hold its rows until the next collection.
+        vars(response).clear()
+        return [body]
 
+    # These look at every request for things that a worker never has: a query log, open caches,
+    # and a connection left over from the request before.
+    request_started.disconnect(reset_queries)
+    request_started.disconnect(close_old_connections)
+    request_finished.disconnect(close_caches)
     get_resolver().check()
     gc.freeze()
-    gc.set_threshold(50_000, 20, 20)
     return application
 
 

@@ -67,7 +67,8 @@ def _call_or_confirm(caller: Caller, request: RpcRequest) -> Json:
         return results.answered(confirmation.act_on_reply(caller, request))
     key = published.key_of(request.params["name"])
     try:
-        return results.answered(call_tool(caller, key, request.params.get("arguments")))
+        arguments = request.params.get("arguments")
+        return results.answered(call_tool(caller, key, arguments, encoded=True))
     except ConfirmationRequired as held:
         if not confirmation.can_ask(request):
             raise

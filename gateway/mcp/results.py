@@ -9,8 +9,11 @@ from gateway.mcp.protocol import Json
 def answered(answer: object) -> Json:
     # Some clients read only the text, and some show both copies unless they are equal.
     encoded = orjson.dumps(answer)
+    # Compact JSON has no control characters, so these two escapes make it a JSON string. That is
+    # a third quicker than decoding it for the encoder.
+    as_text = b'"%b"' % encoded.replace(b"\\", b"\\\\").replace(b'"', b'\\"')
     return {
-        "content": [{"type": "text", "text": encoded.decode()}],
+        "content": [{"type": "text", "text": orjson.Fragment(as_text)}],
         "structuredContent": orjson.Fragment(encoded),
         "isError": False,
     }

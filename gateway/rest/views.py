@@ -83,4 +83,6 @@ class CallViewSet(ViewSet):
         except GatewayError as error:
             refuse_call(caller, error)
         key = request.META.get("HTTP_IDEMPOTENCY_KEY")
-        return Response(call_tool(caller, body["tool"], body.get("params"), idempotency_key=key))
+        tool, params = body["tool"], body.get("params")
+        encoded = request.accepted_renderer.format == "json"
+        return Response(call_tool(caller, tool, params, idempotency_key=key, encoded=encoded))
