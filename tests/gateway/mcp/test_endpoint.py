@@ -104,8 +104,8 @@ def test_only_the_revision_that_has_batches_may_send_a_short_one(api):
 
 
 def test_a_token_revoked_during_a_batch_stops_the_rest_and_keeps_what_was_done(api, monkeypatch):
-    def call_then_revoke(*arguments):
-        answer = call_tool(*arguments)
+    def call_then_revoke(*arguments, **options):
+        answer = call_tool(*arguments, **options)
         user("cust1").tokens.all().delete()
         return answer
 
@@ -241,3 +241,11 @@ def test_a_client_can_follow_the_401_to_a_token_that_works(api, settings):
         response = api.client.post("/mcp", body, "application/json", headers=headers)
     assert response.json()["result"]["structuredContent"]["data"]
     assert audit_row(response).username == "sales1"
+
+
+def test_the_text_copy_of_an_answer_keeps_every_awkward_character(api, company):
+    awkward = 'a "quote", a \\ and \\" and \\\\n, a\nline\t\x01\x7f\u2028 工单 😀'
+    company.tickets_of("CUST-0001")[0]["modelUsed"] = awkward
+    result = ask(api, "cust1", "tools/call", OWN_TICKETS).json()["result"]
+    assert json.loads(result["content"][0]["text"]) == result["structuredContent"]
+    assert awkward in [row["modelUsed"] for row in result["structuredContent"]["data"]]
