@@ -135,6 +135,20 @@ def test_filter_on_a_restricted_field_is_refused_before_the_upstream_hears(
     assert not standins.gongdan.requests
 
 
+@pytest.mark.parametrize(
+    ("target", "expected"),
+    [("gongdan/ticket", (403, "argument_denied")), ("gongdan/message", (200, None))],
+)
+def test_lookup_by_number_obeys_the_tickets_policies_and_not_those_of_its_messages(
+    api, ticket, target, expected
+):
+    # The pattern fits a ticket's `ticketNumber` and a message's `ticketId`.
+    restrict(target, "ticket*", "mask")
+    by_number = api.call("ops1", "gongdan.list_messages", ticket_id=ticket["ticketNumber"])
+    assert refusal(by_number) == expected
+    assert api.call("ops1", "gongdan.list_messages", ticket_id=ticket["id"]).status_code == 200
+
+
 def test_search_looks_only_at_what_the_caller_is_shown(api, company, ticket):
     ticket.update(contactInfo="ring 5550100", description="Broken. password=hunter2")
 

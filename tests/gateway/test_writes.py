@@ -3,7 +3,7 @@ from django.db import OperationalError
 
 from audit import log
 from audit.models import AuditLog
-from policies.models import Tool
+from policies.models import IdentityMap, Tool
 from tests.api import audit_row, refusal, user
 from tests.factories import UserFactory, entry, give_scope, grant
 from tools.standins import faults
@@ -31,6 +31,16 @@ def test_customers_new_ticket_is_in_their_next_list_and_in_no_other_customers(ap
         listed = [row["id"] for row in api.data(name, "gongdan.get_own_tickets")]
         assert listed
         assert (made["id"] in listed) is is_listed
+
+
+def test_filing_leaves_the_owner_that_an_admin_has_already_pinned(api, company, standins):
+    existing = company.tickets_of("CUST-0001")[0]
+    pinned = IdentityMap.objects.filter(pk=entry("gongdan/ticket", existing["id"]).pk)
+    pinned.update(owner_user=user("tech1"))
+    # A system that merges repeats answers with the record that it has.
+    standins.gongdan.fault = faults.only(faults.always(201, existing), method="POST")
+    assert api.data("cust1", CREATE, **NEW)["id"] == existing["id"]
+    assert pinned.get().owner_user == user("tech1")
 
 
 def test_customer_cannot_file_for_another_even_with_a_scope_that_reaches_them(api, standins):
