@@ -2,23 +2,22 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from datetime import UTC, date, datetime, time
+from datetime import UTC, datetime, time
 from operator import itemgetter
-from typing import Annotated, Literal
 
 from django.utils import timezone
-from pydantic import AfterValidator, Field
 
 from config.errors import GatewayError, InvalidParams, NotFound, UpstreamError, UpstreamRejected
-from tools.adapters.gongdan_records import (
-    MESSAGE,
-    TICKET,
-    TICKET_NUMBER,
-    UUID,
-    list_row,
-    ticket_page,
+from tools.adapters.gongdan_arguments import (
+    MessageList,
+    NewMessage,
+    NewTicket,
+    OwnTickets,
+    StatusChange,
+    TicketReference,
+    TicketSearch,
 )
-from tools.arguments import Arguments, Line, ListArguments, Search, Text
+from tools.adapters.gongdan_records import MESSAGE, TICKET, list_row, ticket_page
 from tools.http import Reply, Upstream, keyed_endpoint
 from tools.records import Page, PageRequest, Person, Row, one_row, row_list
 from tools.shapes import (
@@ -33,79 +32,12 @@ from tools.shapes import (
     Tool,
 )
 
-Status = Literal["PENDING", "ACCEPTED", "IN_PROGRESS", "PENDING_CLOSE", "CLOSED"]
 NEXT_STATUSES = {
     "PENDING": ("ACCEPTED",),
     "ACCEPTED": ("IN_PROGRESS",),
     "IN_PROGRESS": ("PENDING_CLOSE",),
     "PENDING_CLOSE": ("CLOSED", "IN_PROGRESS"),
 }
-NOT_PROVIDED = "not provided"
-Link = Annotated[str, Field(pattern=r"^https?://\S+$", max_length=2000)]
-
-
-class OwnTickets(ListArguments):
-    status: Literal["open", Status] | None = Field(
-        None, description="One status, or `open` for all but CLOSED."
-    )
-
-
-class TicketSearch(OwnTickets):
-    q: Search | None = Field(
-        None,
-        description="Words that must all appear in the number, text, customer or engineer.",
-        examples=["timeout"],
-    )
-    created_after: date | datetime | None = Field(
-        None, description="Only tickets created on or after this day or moment."
-    )
-
-
-class TicketReference(Arguments):
-    ticket_id: Annotated[
-        str, AfterValidator(lambda text: text.upper() if text[:2].upper() == "TK" else text.lower())
-    ] = Field(
-        pattern=f"^({UUID}|{TICKET_NUMBER})$",
-        description="The ticket's number, or its `id`.",
-        examples=["TK-2027-4C2BA0"],
-    )
-
-
-class MessageList(ListArguments, TicketReference):
-    pass
-
-
-class NewMessage(TicketReference):
-    content: Text = Field(description="The message. The ticket's customer can read it.")
-
-
-class StatusChange(TicketReference):
-    status: Status = Field(description="The status to move to.")
-    engineer: Line | None = Field(
-        None,
-        description="When accepting a pending ticket: the engineer's name. By default, the caller.",
-    )
-
-
-class NewTicket(Arguments):
-    description: Text = Field(description="What is wrong, in the user's words.")
-    platform: Literal["taiji", "xm", "original"] = Field(description="The platform concerned.")
-    customer: Line | None = Field(
-        None, description="For staff: the customer's name or UUID. Customers leave it out."
-    )
-    account_info: Line = Field(NOT_PROVIDED, description="The account concerned. No passwords.")
-    model_used: Line = Field(NOT_PROVIDED, description="The model that was called.")
-    request_example: Text = Field(NOT_PROVIDED, description="A request that shows the fault.")
-    contact_info: Line | None = Field(None, description="How to reach the person.")
-    framework: Line | None = Field(None, description="The SDK or framework in use.")
-    network_env: Literal["local", "cloud"] | None = Field(None, description="Where it runs.")
-    attachment_urls: list[Link] | None = Field(None, max_length=5, description="Links to files.")
-    requested_level: Literal["L1", "L2", "L3"] | None = Field(
-        None, description="The level of engineer wanted. Not for customers of the normal tier."
-    )
-    assistance_phase: Literal["PRESALES", "POSTSALES"] | None = Field(
-        None, description="POSTSALES unless given."
-    )
 
 
 def fetch_tickets(upstream: Upstream, arguments: OwnTickets, request: PageRequest) -> Page:
