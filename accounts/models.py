@@ -166,6 +166,12 @@ class RoleAssignment(models.Model):
         return (self.user.username, self.role_id)
 
 
+def users_with_roles() -> models.QuerySet[User]:
+    """Each user has their unexpired assignments in `held`."""
+    held = RoleAssignment.objects.filter(unexpired()).select_related("role").order_by("role")
+    return User.objects.prefetch_related(models.Prefetch("role_assignments", held, "held"))
+
+
 class LinkedAccountManager(models.Manager["LinkedAccount"]):
     def get_by_natural_key(self, system: str, account_id: str) -> "LinkedAccount":
         return self.get(system=system, account_id=account_id)

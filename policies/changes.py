@@ -16,6 +16,7 @@ from django.utils.translation import gettext as _
 from accounts.models import RoleAssignment, Token, User, new_session_salt
 from audit.log import Author, append
 from config.errors import Conflict, Forbidden, InvalidParams, Unavailable
+from policies.batches import in_batches
 from policies.codes import is_masked
 from policies.guard import Guard
 from policies.history import change_event, refusal_event
@@ -87,7 +88,7 @@ def guarded_change(
             if preview:
                 transaction.set_rollback(True)
             else:
-                for part in _parts(change.diffs):
+                for part in in_batches(change.diffs, _IDS_PER_QUERY):
                     append(*(change_event(author, diff) for diff in part))
                 JournalRow.objects.all().delete()
                 Revision.objects.update(journaling=False)
@@ -131,13 +132,13 @@ def _follow_up(change: Change) -> bool:
         for d in of[User]
         if d.before and d.after and d.before["is_active"] > d.after["is_active"]
     ]
-    for part in _parts(ended):
+    for part in in_batches(ended, _IDS_PER_QUERY):
         Token.objects.filter(user__in=part).delete()
         User.objects.filter(pk__in=part).update(session_salt=new_session_salt())
 
     renewed = [d for d in of[RoleAssignment] if d.after and d.changed - {"granted_by_id"}]
     given = [diff.pk for diff in renewed if change.author.user_id]
-    for part in _parts(given):
+    for part in in_batches(given, _IDS_PER_QUERY):
         RoleAssignment.objects.filter(pk__in=part).update(granted_by=change.author.user_id)
 
     for system, entity in registry().entities():
@@ -146,16 +147,11 @@ def _follow_up(change: Change) -> bool:
             for diff in of[IdentityMap]
             if system in diff.values("source_system") and entity.name in diff.values("entity_type")
         ]
-        for part in _parts(theirs):
+        for part in in_batches(theirs, _IDS_PER_QUERY):
             written = IdentityMap.objects.filter(pk__in=[diff.pk for diff in part])
             codes = chain.from_iterable(diff.values("match_customer") for diff in part)
             pass_on_salespeople(entity, written, codes)
     return bool(ended or given or of[IdentityMap])
-
-
-def _parts(items: list[Any]) -> Iterator[list[Any]]:
-    for start in range(0, len(items), _IDS_PER_QUERY):
-        yield items[start : start + _IDS_PER_QUERY]
 
 
 def _validate(diff: Diff) -> None:

@@ -27,7 +27,7 @@ class Input:
     @property
     def choices(self) -> list[str]:
         values = [True, False] if self.schema.get("type") == "boolean" else self.schema.get("enum")
-        return [_as_text(value) for value in values or ()]
+        return [as_typed(value) for value in values or ()]
 
     @property
     def is_lines(self) -> bool:
@@ -48,11 +48,11 @@ class Input:
 
     @property
     def default(self) -> str:
-        return _as_text(self.schema.get("default", ""))
+        return as_typed(self.schema.get("default", ""))
 
     @property
     def example(self) -> str:
-        return _as_text(next(iter(self.schema.get("examples", ())), ""))
+        return as_typed(next(iter(self.schema.get("examples", ())), ""))
 
     @property
     def help(self) -> str:
@@ -93,5 +93,6 @@ def _is_lines(schema: Schema) -> bool:
     return schema.get("type") == "array" and schema.get("items", {}).get("type") == "string"
 
 
-def _as_text(value: object) -> str:
+def as_typed(value: object) -> str:
+    """A JSON value as a person would type it into a form."""
     return value if isinstance(value, str) else orjson.dumps(value).decode()

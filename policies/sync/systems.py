@@ -13,6 +13,7 @@ from django.utils import timezone
 from audit.log import Author, Event, append
 from audit.models import Outcome
 from config.errors import GatewayError, UpstreamError
+from policies.batches import in_batches
 from policies.identity import observe, record_id, stated_in
 from policies.models import IdentityMap, System
 from policies.models.identity import STATED_COLUMNS
@@ -161,8 +162,8 @@ class _Sync:
         entries = IdentityMap.objects.of(self.key, entity.name)
         for batch in self._batches(entries.filter(pk__lte=self.progress.checkpoint.last_entry)):
             unseen = [key for pk, key in batch if not self.progress.has_seen(pk)]
-            for start in range(0, len(unseen), RECORDS_PER_CHECK):
-                ids, fetched_at = unseen[start : start + RECORDS_PER_CHECK], timezone.now()
+            for ids in in_batches(unseen, RECORDS_PER_CHECK):
+                fetched_at = timezone.now()
                 upstream = self.upstream()
                 records = upstream.each(partial(entity.get, upstream), ids)
                 self._note(entity, list(filter(None, records)), fetched_at)

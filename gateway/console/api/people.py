@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import Prefetch, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django_filters import rest_framework as filters
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
@@ -11,7 +11,7 @@ from rest_framework.generics import get_object_or_404
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from accounts.models import LinkedAccount, Role, RoleAssignment, Token, User, unexpired
+from accounts.models import LinkedAccount, Role, Token, User, unexpired, users_with_roles
 from gateway.console.api.base import PREVIEW, ReadableViewSet, ResourceViewSet
 from gateway.console.api.fields import (
     Closed,
@@ -93,8 +93,7 @@ class UserViewSet(ResourceViewSet):
     ordering = "username"
 
     def get_queryset(self) -> QuerySet[User]:
-        held = RoleAssignment.objects.filter(unexpired()).select_related("role").order_by("role")
-        return User.objects.prefetch_related(Prefetch("role_assignments", held, "held"))
+        return users_with_roles()
 
     @extend_schema(responses=AccessSerializer)
     @action(["GET"], detail=True)

@@ -16,6 +16,7 @@ from tablib import Dataset
 from config.errors import InvalidParams
 from gateway.bodies import parse_json
 from gateway.console.exchange.files import as_typed, reads_as
+from policies.batches import in_batches
 from policies.codes import meant_code, shown_code
 from policies.journal import Diff
 
@@ -98,8 +99,8 @@ class TextResource(Resource):  # type: ignore[misc]
         keys = list({*typed, *(key for cells in typed if (key := _as_typed_or_none(cells)))})
         self._stored = {
             row.natural_key(): row
-            for start in range(0, len(keys), ROWS_PER_QUERY)
-            for row in self.stored(keys[start : start + ROWS_PER_QUERY])
+            for part in in_batches(keys, ROWS_PER_QUERY)
+            for row in self.stored(part)
         }
 
     def before_import_row(self, row: Cells, *, row_number: int, **kwargs: Any) -> None:

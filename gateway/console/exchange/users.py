@@ -13,6 +13,7 @@ from tablib import Dataset
 
 from accounts.models import Role, RoleAssignment, User, unexpired
 from gateway.console.exchange.resources import ROWS_PER_QUERY, Key, TextResource
+from policies.batches import in_batches
 from policies.journal import Diff
 
 FLAGS = {
@@ -109,7 +110,7 @@ class UserResource(TextResource):
         # Those to be taken, and the expired ones that are to be given again.
         rows = RoleAssignment.objects.values_list("pk", "user", "role")
         ended = [pk for pk, user, role in rows if (user, role) in moved]
-        for start in range(0, len(ended), ROWS_PER_QUERY):
-            RoleAssignment.objects.filter(pk__in=ended[start : start + ROWS_PER_QUERY]).delete()
+        for part in in_batches(ended, ROWS_PER_QUERY):
+            RoleAssignment.objects.filter(pk__in=part).delete()
         given = (RoleAssignment(user_id=u, role_id=r) for u, r in moved if r in self._wanted[u])
         RoleAssignment.objects.bulk_create(given, ROWS_PER_QUERY)

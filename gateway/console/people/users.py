@@ -7,7 +7,7 @@ from django.contrib import admin, messages
 from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.forms import AdminPasswordChangeForm
 from django.core.exceptions import PermissionDenied, ValidationError
-from django.db.models import Exists, OuterRef, Prefetch, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern, path, reverse
@@ -15,7 +15,7 @@ from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from accounts.models import LinkedAccount, Role, RoleAssignment, User, unexpired
+from accounts.models import LinkedAccount, Role, RoleAssignment, User, unexpired, users_with_roles
 from gateway.console.exchange.admin import UserExchange
 from gateway.console.model_admin import ConsoleAdmin, ConsoleFields, ConsoleForm
 from gateway.console.pages import page, viewer
@@ -102,8 +102,7 @@ class UserAdmin(UserExchange, ConsoleAdmin):
     )
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
-        held = RoleAssignment.objects.filter(unexpired()).select_related("role").order_by("role")
-        return User.objects.prefetch_related(Prefetch("role_assignments", held, "held"))
+        return users_with_roles()
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> tuple[str, ...]:
         return () if viewer(request).is_superuser else ("casdoor_sub",)

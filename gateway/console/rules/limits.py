@@ -8,6 +8,8 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from gateway.workspace.inputs import as_typed
+
 CONDITIONS = {
     "enum": _("is one of"),
     "maximum": _("is at most"),
@@ -29,7 +31,7 @@ def limits_in(schema: Any, arguments: Mapping[str, Any]) -> list[Limit] | None:
     """None if rows cannot say exactly what the schema does."""
     try:
         limits = [
-            Limit(argument, condition, ", ".join(map(_text, v if condition == "enum" else [v])))
+            Limit(argument, condition, ", ".join(map(as_typed, v if condition == "enum" else [v])))
             for argument, conditions in (schema or {}).get("properties", {}).items()
             for condition, v in conditions.items()
         ]
@@ -61,7 +63,7 @@ def _value(argument: str, condition: str, text: str, declared: Mapping[str, Any]
     values = [value.strip() for value in text.replace("，", ",").split(",") if value.strip()]
     known = [choice for option in options for choice in option.get("enum", ())]
     if is_text and known and not set(values) <= set(known):
-        raise ValidationError(gettext("Choose from: %s.") % ", ".join(map(_text, known)))
+        raise ValidationError(gettext("Choose from: %s.") % ", ".join(map(as_typed, known)))
     return values if is_text else [_number(value) for value in values]
 
 
@@ -72,7 +74,3 @@ def _number(text: str) -> Any:
     except orjson.JSONDecodeError:
         pass
     raise ValidationError(gettext("%s is not a number.") % text)
-
-
-def _text(value: object) -> str:
-    return value if isinstance(value, str) else orjson.dumps(value).decode()
