@@ -10,6 +10,7 @@ from http.client import parse_headers
 from io import BytesIO
 from typing import Any, Self
 
+import certifi
 import orjson
 import pycurl
 
@@ -90,15 +91,14 @@ class Connections:
 
 
 def _new_handle() -> pycurl.Curl:
-    handle, trusted = pycurl.Curl(), ssl.get_default_verify_paths()
+    handle = pycurl.Curl()
     handle.setopt(pycurl.PROXY, "")
     handle.setopt(pycurl.NOSIGNAL, True)
     handle.setopt(pycurl.PATH_AS_IS, True)
     handle.setopt(pycurl.USERAGENT, "enterprise-gateway")
     handle.setopt(pycurl.BUFFERSIZE, 128 * 1024)
     handle.setopt(pycurl.CONNECTTIMEOUT_MS, int(CONNECT_SECONDS * 1000))
-    if trusted.cafile:
-        handle.setopt(pycurl.CAINFO, trusted.cafile)
+    handle.setopt(pycurl.CAINFO, ssl.get_default_verify_paths().cafile or certifi.where())
     return handle
 
 
