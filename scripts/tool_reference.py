@@ -6,7 +6,7 @@ from typing import Any
 
 from tools.adapters import BUILT_IN
 from tools.arguments import PAGING_ARGUMENTS
-from tools.shapes import Tool
+from tools.shapes import OnRecord, Tool
 
 PAGE = Path(__file__).parents[1] / "docs" / "tools.md"
 MARK = "<!-- `python -m scripts.tool_reference` writes the rest of this page. -->\n"
@@ -15,12 +15,24 @@ MARK = "<!-- `python -m scripts.tool_reference` writes the rest of this page. --
 def current_page() -> str:
     written = PAGE.read_text(encoding="utf-8").partition(MARK)[0]
     lines = (line for system in BUILT_IN for tool in system.tools for line in section(tool))
-    return written + MARK + "\n".join(lines) + "\n"
+    return written + MARK + "\n".join([*lines, *fields()]) + "\n"
+
+
+def fields() -> Iterator[str]:
+    yield from ("", "## Declared fields", "", "| Record | Fields |", "| --- | --- |")
+    tools = (tool for system in BUILT_IN for tool in system.tools)
+    for name, kind in {record_name(tool): tool.shape.returns for tool in tools}.items():
+        yield f"| {name} | {', '.join(f'`{field}`' for field in kind.fields)} |"
+
+
+def record_name(tool: Tool) -> str:
+    return f"`{tool.system}/{tool.shape.returns.name}`"
 
 
 def section(tool: Tool) -> Iterator[str]:
     schema, shape = tool.input_schema, tool.shape
-    facts = [f"Effect: {tool.effect}", f"Shape: {type(shape).__name__}"]
+    kind = "on a record" if isinstance(shape, OnRecord) else type(shape).__name__.lower()
+    facts = [f"Effect: {tool.effect}", f"Shape: {kind}", f"Returns {record_name(tool)}"]
     facts += ["Requires confirmation"] if tool.requires_confirmation else []
     facts += ["Takes `limit` and `cursor`"] if "cursor" in schema["properties"] else []
     yield from ("", f"### `{tool.key}`", "", tool.description, "", ". ".join(facts) + ".", "")
@@ -29,8 +41,6 @@ def section(tool: Tool) -> Iterator[str]:
         if name not in PAGING_ARGUMENTS:
             need = " (required)" if name in schema.get("required", ()) else ""
             yield f"| `{name}`{need} | {values(part)} | {part.get('description', '')} |"
-    fields = ", ".join(f"`{field}`" for field in shape.returns.fields)
-    yield from ("", f"Fields of `{tool.system}/{shape.returns.name}`: {fields}.")
 
 
 def values(part: dict[str, Any]) -> str:
