@@ -3,32 +3,60 @@
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Generic, TypeVar, cast
 
 import psycopg
 from django.db import DEFAULT_DB_ALIAS, connections
+from django.db.backends.base.base import BaseDatabaseWrapper
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+# SQLite has no pool. Without these, each of a worker's hundreds of threads would open its own.
+_spare_sqlite: list[BaseDatabaseWrapper] = []
+
+
 def run_statement(sql: str, params: Sequence[Any] = ()) -> list[Any]:
-    """Run one statement, prepared where PostgreSQL's pool allows, and return its rows."""
+    """The rows of one statement, run on this thread's connection or else on a borrowed one."""
     database = connections[DEFAULT_DB_ALIAS]
-    pool = getattr(database, "pool", None) if database.connection is None else None
-    if pool is None:
-        with database.cursor() as cursor:
-            cursor.execute(sql, params)
-            return list(cursor.fetchall()) if cursor.description else []
-    with database.wrap_database_errors:
-        if pool.closed:
-            pool.open()
-        borrowed = pool.getconn()
-        try:
-            prepared = psycopg.Cursor(borrowed).execute(sql.encode(), params, prepare=True)
-            return prepared.fetchall() if prepared.rownumber is not None else []
-        finally:
-            pool.putconn(borrowed)
+    if database.connection is not None:
+        return _run_on(database, sql, params)
+    if pool := getattr(database, "pool", None):
+        with database.wrap_database_errors:
+            return _run_prepared(pool, sql, params)
+    try:
+        spare = _spare_sqlite.pop()
+    except IndexError:
+        spare = connections.create_connection(DEFAULT_DB_ALIAS)
+        spare.inc_thread_sharing()
+    rows = _run_on(spare, sql, params)
+    _spare_sqlite.append(spare)
+    return rows
+
+
+def _run_on(database: BaseDatabaseWrapper, sql: str, params: Sequence[Any]) -> list[Any]:
+    with database.cursor() as cursor:
+        cursor.execute(sql, params)
+        return list(cursor.fetchall()) if cursor.description else []
+
+
+def _run_prepared(pool: Any, sql: str, params: Sequence[Any]) -> list[Any]:
+    if pool.closed:
+        pool.open()
+    borrowed = pool.getconn()
+    try:
+        prepared = psycopg.RawCursor(borrowed).execute(_numbered(sql), params, prepare=True)
+        return prepared.fetchall() if prepared.rownumber is not None else []
+    finally:
+        pool.putconn(borrowed)
+
+
+@lru_cache(maxsize=128)
+def _numbered(sql: str) -> bytes:
+    """With PostgreSQL's own placeholders. psycopg would parse a long statement on every use."""
+    return (sql % tuple(f"${n + 1}" for n in range(sql.count("%s")))).encode()
 
 
 def release_connection() -> None:

@@ -1,10 +1,11 @@
 """Field policies: which fields of a row a caller is given, and in what form."""
 
+import gc
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from itertools import chain, repeat
+from itertools import repeat
 from typing import Any
 
 import orjson
@@ -112,7 +113,8 @@ class Projection:
 
     def _apply(self, rows: list[Row], parent: _Field, undeclared: set[str]) -> None:
         # Column by column, so that a field with nothing to do costs no Python step per row.
-        is_flat = _CONTAINERS.isdisjoint(map(_type_of, chain.from_iterable(map(dict.values, rows))))
+        # The collector tracks every dict that holds a list or a dict, so the others are flat.
+        is_flat = not any(map(gc.is_tracked, rows))
         for name in set().union(*rows):
             column = parent.children.get(name)
             if column is None:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from operator import methodcaller
 from typing import Any, Literal
 
 from tools.http import Upstream
@@ -20,7 +19,7 @@ UNSTATED = ...
 def at(path: str) -> Getter:
     """Reads a dotted path from a row."""
     if "." not in path:
-        return methodcaller("get", path, UNSTATED)
+        return lambda row: row.get(path, UNSTATED)
     names = path.split(".")
 
     def read(row: Row) -> Any:

@@ -6,6 +6,7 @@ and verifying. A tool's time includes its stand-in's.
 
 import argparse
 import json
+import signal
 import sys
 import tempfile
 from collections.abc import Callable
@@ -73,6 +74,8 @@ def measure(rig: Rig, groups: list[Group]) -> list[str]:
 
 
 def main() -> int:
+    # The servers are in sessions of their own, so they stop only if this process unwinds.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     names = [group.__name__ for group in CALLS + ADMIN]
     parser = argparse.ArgumentParser(prog="python -m benchmarks.features", description=__doc__)
     parser.add_argument("--sqlite", action="store_true")

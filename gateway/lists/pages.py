@@ -135,8 +135,10 @@ def _places(call: Call, listing: Listing, wanted: Reach) -> list[tuple[str, str]
 
 
 def _note_ids(call: Call, listing: Listing, rows: list[Row]) -> None:
-    key = listing.children.parent_key if listing.children else listing.entity.key
-    call.trail.ids = list(dict.fromkeys(map(str, map(key, rows))))
+    if listing.children:
+        call.trail.ids = list(dict.fromkeys(map(str, map(listing.children.parent_key, rows))))
+    else:
+        call.trail.ids = [str(key) for key in map(listing.entity.key, rows)]
 
 
 def _page_of_groups(call: Call, grouping: Grouping, by: tuple[str, ...], rows: list[Row]) -> Result:

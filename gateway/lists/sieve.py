@@ -71,5 +71,7 @@ class Sieve:
 
 def _admitted(reach: Reach, owners: list[Owners | None]) -> tuple[list[bool], list[str]]:
     by_rule = reach.select(list(filter(None, owners)))
+    if len(owners) in map(len, by_rule.values()):
+        return [True] * len(owners), list(by_rule)
     admitted = set().union(*(map(id, entries) for entries in by_rule.values()))
     return list(map(admitted.__contains__, map(id, owners))), list(by_rule)

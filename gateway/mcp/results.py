@@ -1,6 +1,7 @@
 """What a model is told of a call."""
 
 import orjson
+from pydantic_core import to_json
 
 from config.errors import GatewayError
 from gateway.mcp.protocol import Json
@@ -9,9 +10,8 @@ from gateway.mcp.protocol import Json
 def answered(answer: object) -> Json:
     # Some clients read only the text, and some show both copies unless they are equal.
     encoded = orjson.dumps(answer)
-    # Compact JSON has no control characters, so these two escapes make it a JSON string. That is
-    # a third quicker than decoding it for the encoder.
-    as_text = b'"%b"' % encoded.replace(b"\\", b"\\\\").replace(b'"', b'\\"')
+    # This quotes the bytes as they are, in half the time of decoding them for orjson.
+    as_text = to_json(encoded)
     return {
         "content": [{"type": "text", "text": orjson.Fragment(as_text)}],
         "structuredContent": orjson.Fragment(encoded),
