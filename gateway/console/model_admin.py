@@ -113,6 +113,8 @@ class ConsoleAdmin(ConsoleFields, admin.ModelAdmin):  # type: ignore[type-arg]
         filters = self.list_filter
         plain = [name for name in filters if isinstance(name, str)]
         offered = [getattr(kind, "parameter_name", None) for kind in filters]
+        for relation, _kind in (pair for pair in filters if isinstance(pair, tuple)):
+            offered += [f"{relation}__key__exact", f"{relation}__isnull"]
         return lookup in (*self.linked_lookups, *offered) or lookup.split("__")[0] in plain
 
     def response_action(self, request: HttpRequest, queryset: Any) -> Any:

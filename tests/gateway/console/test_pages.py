@@ -1,18 +1,21 @@
 import csv
 import io
 import re
+from html import unescape
+from urllib.parse import parse_qs, urljoin, urlsplit
 
 import pytest
 from django.contrib import admin
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.urls import resolve
 from django.utils import timezone
 
 from accounts.models import LinkedAccount, Role, RoleAssignment, User
 from accounts.tokens import issue_token
 from audit.models import AuditLog
 from gateway.console import model_admin
-from policies.models import IdentityMap, SyncState, System
+from policies.models import DataScope, IdentityMap, SyncState, System, ToolPermission
 from tests.api import user
 from tests.factories import UserFactory, entry, give_scope, grant, restrict
 from tests.gateway.console.visitor import EDITABLE, Visitor, url
@@ -182,3 +185,34 @@ def test_list_stops_counting_and_an_action_refuses_more_than_it_counted(pa, monk
     everything = {"action": "delete_selected", "select_across": 1, "_selected_action": 1, "post": 1}
     assert "Narrow the list" in pa.post(url(IdentityMap), everything, follow=True).text
     assert IdentityMap.objects.count() > 6
+
+
+def test_every_link_in_the_console_opens(pa, api):
+    populate(range(1))
+    api.data("ops1", "gongdan.search_tickets")
+    waiting, opened = ["/admin/"], set()
+    while waiting:
+        address = urlsplit(link := waiting.pop())
+        # One page of each kind, for each set of parameters.
+        names = tuple(sorted(parse_qs(address.query)))
+        kind = (resolve(address.path).view_name, names)
+        if kind in opened or (len(names) > 1 and "o" in names):
+            continue
+        opened.add(kind)
+        response = pa.get(link, follow=True)
+        assert response.status_code == 200, link
+        assert not any(to.endswith("?e=1") for to, _ in response.redirect_chain), link
+        if "html" in response["Content-Type"]:
+            found = (
+                urljoin(link, unescape(to)) for to in re.findall('href="(.+?)"', response.text)
+            )
+            waiting += [to for to in found if to.startswith("/admin/")]
+    assert ("admin:policies_datascope_changelist", ("role__key__exact",)) in opened
+
+
+@pytest.mark.parametrize("model", [RoleAssignment, ToolPermission, DataScope])
+def test_list_filters_by_role_but_not_through_it(pa, model):
+    rows = pa.get(url(model), {"role__key__exact": "customer"}).context["cl"].result_list
+    assert {row.role_id for row in rows} == {"customer"}
+    through = {"role__assignments__user__customer_id__startswith": "C"}
+    assert pa.get(url(model), through).status_code == 400
