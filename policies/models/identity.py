@@ -16,7 +16,7 @@ from django.db.models.functions import Cast, Concat, Replace
 from django.utils.translation import gettext_lazy as _
 
 from accounts.models import User
-from policies.models.rules import ANY, check_target, mapped_entities
+from policies.models.rules import ANY, check_record_id, check_target, errors_on, mapped_entities
 from policies.scopes import ATTRIBUTES, DEPARTMENT_PREFIX, USER_PREFIX, Owners, Reach
 
 # The column that holds what the upstream says of each attribute.
@@ -174,6 +174,9 @@ class IdentityMap(models.Model):
         if ANY in (self.source_system, self.entity_type):
             raise ValidationError(_("An entry names one system and one entity."))
         check_target(self.source_system, self.entity_type, mapped_entities())
+        if self._state.adding:
+            with errors_on("source_entity_id"):
+                check_record_id(*self.natural_key())
         if not isinstance(self.metadata or {}, dict):
             raise ValidationError({"metadata": _("Metadata must be a JSON object.")})
         self.metadata = self.metadata or {}

@@ -42,6 +42,19 @@ def mapped_entities() -> list[tuple[str, str]]:
     return [(system, entity.name) for system, entity in registry().entities()]
 
 
+def check_record_id(source_system: str, entity_type: str, value: object) -> None:
+    """Refuse a record's number in place of its id, where it would match nothing."""
+    entities = [
+        entity
+        for system, entity in registry().entities()
+        if source_system in (ANY, system) and entity_type in (ANY, entity.name)
+    ]
+    if all(entity.is_alias(str(value)) for entity in entities):
+        raise ValidationError(
+            _("%s is a record's number. Give its id, which the identity map shows.") % value
+        )
+
+
 class RuleManager(models.Manager[Any]):
     def get_by_natural_key(self, *key: Any) -> Any:
         return self.get(**dict(zip(self.model.NATURAL_KEY, key, strict=True)))
@@ -147,6 +160,9 @@ class DataScope(SubjectRule):
         check_target(self.source_system, self.entity_type, mapped_entities())
         with errors_on("scope"):
             check_scope(self.scope)
+            ids = self.scope.get("source_entity_id", [])
+            for value in ids if isinstance(ids, list) else [ids]:
+                check_record_id(self.source_system, self.entity_type, value)
 
 
 class FieldPolicy(Rule):

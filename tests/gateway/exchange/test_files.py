@@ -195,3 +195,16 @@ def test_the_command_previews_and_imports(demo, tmp_path, capsys):
     assert not IdentityMap.objects.exclude(pinned="").exists()
     call_command("identity_map", "import", str(path))
     assert capsys.readouterr().out == "Entries: 1 new, 1 changed, 0 unchanged.\n"
+
+
+def test_a_tickets_number_is_refused_in_place_of_its_id(api):
+    number, tickets = "TK-2026-91ACA5", {"source_system": "gongdan", "entity_type": "ticket"}
+    [told] = problems(f"{HEADER}\ngongdan,ticket,{number},sales1,\n")
+    assert told.startswith(f"Line 2: source_entity_id: {number} is a record's number.")
+    scope = {"subject_type": "role", "subject_id": "internal_tech"}
+    for resource, body in {
+        "identity-map": {"source_entity_id": number},
+        "data-scopes": {**scope, "scope": {"source_entity_id": ["7", number]}},
+    }.items():
+        refused = api.admin("pa", "POST", resource, tickets | body)
+        assert (refused.status_code, "is a record's number" in refused.text) == (400, True)
