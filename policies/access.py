@@ -1,5 +1,6 @@
 """What a person can see, and who can see a record, with the rules behind each."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -90,11 +91,21 @@ def policy_of(user_id: object) -> Policy:
         raise NotFound(_("There is no such user.")) from None
 
 
+def with_id(reference: str) -> Q:
+    """A call takes a UUID in either case, so an admin's question does too."""
+    is_uuid = re.fullmatch(r"[0-9A-Fa-f]{8}(-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}", reference)
+    return Q(source_entity_id__in={reference, reference.lower() if is_uuid else reference})
+
+
+def with_number(reference: str) -> Q:
+    return Q(alias__in={reference, reference.upper()})
+
+
 def entries_named(system: str, entity_type: str, reference: str) -> list[IdentityMap]:
     """The entry with this id, or else those with this number, newest first."""
     entries = IdentityMap.objects.of(system, entity_type)
-    found = list(entries.filter(source_entity_id=reference))
-    numbered = entries.filter(alias=reference)[:MOST_WITH_ONE_NUMBER]
+    found = list(entries.filter(with_id(reference)))
+    numbered = entries.filter(with_number(reference))[:MOST_WITH_ONE_NUMBER]
     return found or sorted(numbered, key=lambda entry: -entry.pk)
 
 

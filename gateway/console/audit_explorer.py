@@ -24,6 +24,7 @@ from audit.search import ACTIONS, search
 from gateway.console.guarded import author_of
 from gateway.console.model_admin import ConsoleAdmin
 from gateway.console.pages import page
+from gateway.console.records.selections import logged_id
 from gateway.console.widgets import MomentInput, tool_choices
 from policies.explain import LOGGED_REASONS
 from policies.sentences import scope_sentence
@@ -41,7 +42,7 @@ class FilterForm(forms.Form):
     outcome = forms.ChoiceField(label=_("Outcome"), choices=[("", "---------"), *Outcome.choices])
     since = forms.DateTimeField(label=_("From"), widget=MomentInput)
     until = forms.DateTimeField(label=_("To"), widget=MomentInput)
-    record = forms.CharField(label=_("Record id"))
+    record = forms.CharField(label=_("Record id or number"))
     request_id = forms.CharField(label=_("Request id"))
 
     def __init__(self, data: Any) -> None:
@@ -51,6 +52,9 @@ class FilterForm(forms.Form):
         self.fields["before"] = forms.IntegerField(widget=forms.HiddenInput)
         for field in self.fields.values():
             field.required = False
+
+    def clean_record(self) -> str:
+        return logged_id(self.cleaned_data["record"])
 
     def rows(self) -> QuerySet[AuditLog]:
         if not self.is_valid():

@@ -9,6 +9,7 @@ from audit.models import AuditLog, Outcome
 from audit.search import search
 from gateway.console.api.base import ReadableViewSet
 from gateway.console.api.fields import Moment
+from gateway.console.records.selections import logged_id
 
 
 class AuditSerializer(serializers.ModelSerializer[AuditLog]):
@@ -27,8 +28,11 @@ class AuditQuery(serializers.Serializer[Any]):
     action = serializers.CharField(
         required=False, help_text="Also `filter` or `mask`, for the calls that did so."
     )
-    record = serializers.CharField(required=False, help_text="A record's id.")
+    record = serializers.CharField(required=False, help_text="A record's id or number.")
     request_id = serializers.CharField(required=False)
+
+    def validate_record(self, reference: str) -> str:
+        return logged_id(reference)
 
     def get_fields(self) -> dict[str, Any]:
         return {

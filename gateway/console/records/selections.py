@@ -3,10 +3,13 @@
 from collections.abc import Collection
 from uuid import UUID
 
+from django.core.exceptions import ValidationError
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Value
 from django.db.models.functions import Concat
+from django.utils.translation import gettext as _
 
 from accounts.models import LinkedAccount
+from policies.access import MOST_WITH_ONE_NUMBER, with_id, with_number
 from policies.directory import account_token
 from policies.models import IdentityMap
 from policies.models.identity import MATCH_COLUMNS, STATED_COLUMNS
@@ -31,10 +34,24 @@ def records_of(user_ids: Collection[UUID]) -> QuerySet[IdentityMap]:
 
 def records_named(reference: str) -> QuerySet[IdentityMap]:
     """The entries with this id or number, in any system."""
-    named = Q(alias=reference)
+    named = with_number(reference)
     for system, entity in mapped_entities():
-        named |= Q(source_system=system, entity_type=entity, source_entity_id=reference)
+        named |= Q(with_id(reference), source_system=system, entity_type=entity)
     return IdentityMap.objects.filter(named)
+
+
+def logged_id(reference: str) -> str:
+    """The id by which the audit log knows a record, given its id or number."""
+    if not reference:
+        return ""
+    named = records_named(reference).values_list("source_entity_id", flat=True)
+    ids = sorted(set(named[:MOST_WITH_ONE_NUMBER]))
+    if not ids or reference in ids:
+        return reference
+    if len(ids) > 1:
+        text = _("Several records have this number. Give one's id: %s.")
+        raise ValidationError(text % ", ".join(ids))
+    return ids[0]
 
 
 def pinned(entries: QuerySet[IdentityMap]) -> QuerySet[IdentityMap]:

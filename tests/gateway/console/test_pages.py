@@ -216,3 +216,29 @@ def test_list_filters_by_role_but_not_through_it(pa, model):
     assert {row.role_id for row in rows} == {"customer"}
     through = {"role__assignments__user__customer_id__startswith": "C"}
     assert pa.get(url(model), through).status_code == 400
+
+
+@pytest.mark.parametrize("column", ["alias", "source_entity_id"])
+@pytest.mark.parametrize("spell", [str.lower, str.upper])
+def test_a_record_is_found_by_whatever_a_call_takes(pa, api, column, spell):
+    ticket = IdentityMap.objects.get(alias="TK-2026-77E0E4")
+    named = spell(getattr(ticket, column))
+    called = api.call("tech1", "gongdan.get_ticket", ticket_id=named)
+    assert called.status_code == 200
+
+    def asked(query):
+        return api.admin("pa", "GET", f"{query}&record={named}").json()
+
+    assert asked("why?user=tech1&tool=gongdan.get_ticket")["allowed"]
+    assert asked("who-can-see?source_system=gongdan&entity_type=ticket")["total"] == 4
+    assert [row["id"] for row in asked("identity-map?limit=5")["results"]] == [ticket.pk]
+    assert asked("audit?action=call")["results"][0]["request_id"] == called["X-Request-ID"]
+    assert pa.get("/admin/who/", {"record": named}).context["entry"] == ticket
+    assert list(pa.get(url(IdentityMap), {"q": named}).context["cl"].result_list) == [ticket]
+    assert pa.get(url(AuditLog), {"record": named}).context["rows"][0][0].username == "tech1"
+
+
+def test_explorer_asks_which_record_a_repeated_number_means(pa, api):
+    IdentityMap.objects.filter(entity_type="ticket").update(alias="TK-2026-77E0E4")
+    assert "Several records" in pa.read(url(AuditLog), record="TK-2026-77E0E4")
+    assert api.admin("pa", "GET", "audit?record=TK-2026-77E0E4").status_code == 400
