@@ -56,6 +56,11 @@ class FilterForm(forms.Form):
     def clean_record(self) -> str:
         return logged_id(self.cleaned_data["record"])
 
+    def clean_until(self) -> Any:
+        # The list shows times to the second, so the second that is typed counts whole.
+        until = self.cleaned_data["until"]
+        return until and until.replace(microsecond=999_999)
+
     def rows(self) -> QuerySet[AuditLog]:
         if not self.is_valid():
             return AuditLog.objects.none()

@@ -1,5 +1,7 @@
 """The audit log."""
 
+from contextlib import suppress
+from datetime import date, datetime, time
 from typing import Any
 
 from drf_spectacular.utils import extend_schema, extend_schema_view
@@ -21,6 +23,15 @@ class AuditSerializer(serializers.ModelSerializer[AuditLog]):
         )
 
 
+class LastMoment(Moment):
+    """A date means its whole day, as it does for `audit export`."""
+
+    def to_internal_value(self, value: Any) -> Any:
+        with suppress(ValueError):
+            value = datetime.combine(date.fromisoformat(value), time.max)
+        return super().to_internal_value(value)
+
+
 class AuditQuery(serializers.Serializer[Any]):
     user = serializers.CharField(required=False, help_text="A username.")
     tool = serializers.CharField(required=False)
@@ -38,7 +49,7 @@ class AuditQuery(serializers.Serializer[Any]):
         return {
             **super().get_fields(),
             "from": Moment(source="since", required=False),
-            "to": Moment(source="until", required=False),
+            "to": LastMoment(source="until", required=False),
         }
 
 

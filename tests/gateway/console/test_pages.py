@@ -242,3 +242,12 @@ def test_explorer_asks_which_record_a_repeated_number_means(pa, api):
     IdentityMap.objects.filter(entity_type="ticket").update(alias="TK-2026-77E0E4")
     assert "Several records" in pa.read(url(AuditLog), record="TK-2026-77E0E4")
     assert api.admin("pa", "GET", "audit?record=TK-2026-77E0E4").status_code == 400
+
+
+def test_the_last_day_or_second_asked_for_is_included(pa, api):
+    at = timezone.make_aware(timezone.datetime(2020, 3, 1, 9, 30, 5, 250_000))
+    row = AuditLog.objects.create(action="deny", outcome="denied", at=at)
+    for day, count in (("2020-03-01", 1), ("2020-02-29", 0)):
+        assert len(api.admin("pa", "GET", f"audit?to={day}").json()["results"]) == count
+    shown = pa.get(url(AuditLog), {"until": "2020-03-01T09:30:05"}).context["rows"]
+    assert [found for found, *_ in shown] == [row]
