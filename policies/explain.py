@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from accounts.models import LinkedAccount, RoleAssignment, unexpired
-from accounts.roles import ADMIN_ROLES
+from accounts.roles import ADMIN_ROLES, CUSTOMER
 from audit.models import AuditLog, Outcome
 from config.errors import NotFound
 from policies.access import entries_named, lists_record, policy_of
@@ -131,6 +131,12 @@ def why(
     return Explanation(user.id, user.username, tool_key, record, steps, entry.pk if entry else None)
 
 
+def logged_reason(row: AuditLog) -> str:
+    """Why the row's request failed, as a sentence. Empty if there is none for it."""
+    code, reason = (str(row.meta.get(name) or "") for name in ("code", "reason"))
+    return str(LOGGED_REASONS.get(reason.partition(" ")[0]) or LOGGED_REASONS.get(code) or "")
+
+
 def why_request(request_id: str, *, roles: Collection[str] = ()) -> Explanation:
     """What became of a request, and how the same call would be decided now."""
     rows = list(AuditLog.objects.filter(request_id=request_id)[:100]) if request_id else []
@@ -138,8 +144,7 @@ def why_request(request_id: str, *, roles: Collection[str] = ()) -> Explanation:
         raise NotFound(_("The audit log has no such request id."))
     row = min(rows, key=lambda r: (r.action == "missing_identity_map", r.outcome == Outcome.OK))
     code, reason, record = (str(row.meta.get(name) or "") for name in ("code", "reason", "record"))
-    known = LOGGED_REASONS.get(reason.partition(" ")[0]) or LOGGED_REASONS.get(code)
-    text = str(known or _("The request failed: %s") % (reason or code))
+    text = logged_reason(row) or _("The request failed: %s") % (reason or code)
     if row.outcome == Outcome.OK:
         text = _("The request was allowed.")
     rules = row.meta.get("rules", [])
@@ -180,7 +185,9 @@ def _how_to_grant(policy: Policy, key: str) -> str:
     lapsed = RoleAssignment.objects.filter(user__id=policy.user.id, role__in=having)
     if expired := lapsed.exclude(unexpired()).first():
         return _("Their role %s, which has the tool, has expired. Renew it.") % expired.role_id
-    if others := sorted(having - ADMIN_ROLES):
+    # Neither a staff role for a customer, who would see other companies, nor the reverse.
+    unfit = {*ADMIN_ROLES, CUSTOMER} if policy.roles else ADMIN_ROLES
+    if not policy.is_customer and (others := sorted(having - unfit)):
         return _("Grant them the tool, or give them a role that has it: %s.") % listed(others)
     return _("Grant the tool to them, or to one of their roles.")
 

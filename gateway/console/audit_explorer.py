@@ -26,7 +26,7 @@ from gateway.console.model_admin import ConsoleAdmin
 from gateway.console.pages import page
 from gateway.console.records.selections import logged_id
 from gateway.console.widgets import MomentInput, tool_choices
-from policies.explain import LOGGED_REASONS
+from policies.explain import logged_reason
 from policies.sentences import scope_sentence
 from policies.triggers import WATCHED
 
@@ -138,7 +138,7 @@ def _details(row: AuditLog) -> str:
         how = row.meta.get("changed", ()) if row.request.get("operation") == "update" else ()
         return " · ".join(filter(None, (what or side.get("entity_type"), ", ".join(how))))
     if reason := row.meta.get("reason") or row.meta.get("code"):
-        return str(LOGGED_REASONS.get(reason, reason))
+        return logged_reason(row) or str(reason)
     if "row_count" not in row.response_summary:
         return _text(row.response_summary.get("ids"))
     counts = {name: row.response_summary.get(f"{name}_count") for name in ("row", "filtered")}

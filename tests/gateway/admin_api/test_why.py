@@ -119,3 +119,9 @@ def test_a_scope_reads_as_a_sentence_and_counts_what_its_holders_reach(demo):
     tickets = {"role_id": "customer", "source_system": "gongdan", "entity_type": "ticket"}
     for scope, count in [({"customer_id": "$user.customer_id"}, 5), ({"all": True}, 10), ({}, 0)]:
         assert records_in_scope(DataScope(**tickets, scope=scope)) == (count, False)
+
+
+def test_a_remedy_never_mixes_staff_and_customer_roles(api):
+    staff = failed(why(api, user="sales1", tool="gongdan.get_ticket"))["remedy"]
+    assert staff.endswith("a role that has it: internal_ops, internal_tech.")
+    assert "internal" not in failed(why(api, user="cust1", tool="gongdan.search_tickets"))["remedy"]

@@ -251,3 +251,20 @@ def test_the_last_day_or_second_asked_for_is_included(pa, api):
         assert len(api.admin("pa", "GET", f"audit?to={day}").json()["results"]) == count
     shown = pa.get(url(AuditLog), {"until": "2020-03-01T09:30:05"}).context["rows"]
     assert [found for found, *_ in shown] == [row]
+
+
+def test_why_gives_no_verdict_where_there_is_no_call_to_decide(pa, api):
+    person = UserFactory(roles=["internal_sales"])
+    called = api.call(person.username, "kb.search", query="x")
+    deleted = api.admin("pa", "DELETE", f"users/{person.pk}")
+    AuditLog.objects.create(action="sign_in", outcome="denied", request_id="of-nobody")
+    for request_id in (called["X-Request-ID"], deleted["X-Request-ID"], "of-nobody"):
+        page = pa.read("/admin/why/", request_id=request_id)
+        assert "Audit row" in page
+        assert "Refused now" not in page
+
+
+def test_explorer_gives_a_reason_in_the_words_that_why_uses(pa, api):
+    api.call("sales1", "xiaoshou.get_customer", customer_id="x")
+    [(*_, details)] = pa.get(url(AuditLog), {"outcome": "error"}).context["rows"]
+    assert details == "The arguments were not valid."
