@@ -138,8 +138,15 @@ def _compare(before: _State, after: _State, diffs: Sequence[Diff]) -> Impact:
         caveats.append(_("%d more people are affected, in ways that are not listed.") % left_out)
     if any(None in moved.values() for moved in records.values()):
         caveats.append(_("Some records were not counted, because their owners are too varied."))
+    if any(map(_moves_an_end, diffs)):
+        caveats.append(_("This shows today's access. The change also sets or moves an expiry."))
     rows = Counter(diff.operation for diff in diffs)
     return Impact(dict(rows), sum(map(len, members.values())), groups, caveats)
+
+
+def _moves_an_end(diff: Diff) -> bool:
+    is_rule = diff.model in (RoleAssignment, ToolPermission, DataScope)
+    return is_rule and diff.operation == "update" and "expires_at" in diff.changed
 
 
 def _records_moved(

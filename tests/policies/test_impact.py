@@ -188,3 +188,11 @@ def test_a_preview_cannot_be_saved_by_a_real_change_around_it(demo):
     with transaction.atomic(), pytest.raises(RuntimeError), guarded_change(COMMAND_LINE):
         lines_of(entry("xiaoshou/customer", 1).delete)
     assert entry("xiaoshou/customer", 1)
+
+
+def test_a_preview_says_that_an_expiry_is_beyond_it(demo):
+    held = user("sales1").role_assignments
+    assert lines_of(lambda: held.update(expires_at="2999-01-01T00:00Z")) == [
+        "Nobody gains or loses anything.",
+        "This shows today's access. The change also sets or moves an expiry.",
+    ]
