@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 from django import forms
 from django.core.exceptions import PermissionDenied
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 from django.urls import URLPattern, re_path
@@ -47,14 +47,16 @@ class FilterForm(forms.Form):
 
     def __init__(self, data: Any) -> None:
         super().__init__(data)
-        # A row's History link sets `model`, since two tables may use the same id.
+        # A row's History link sets these, since two tables, or two entities, may use the same id.
         self.fields["model"] = forms.CharField(widget=forms.HiddenInput)
+        self.fields["entity"] = forms.CharField(widget=forms.HiddenInput)
         self.fields["before"] = forms.IntegerField(widget=forms.HiddenInput)
         for field in self.fields.values():
             field.required = False
 
     def clean_record(self) -> str:
-        return logged_id(self.cleaned_data["record"])
+        record: str = self.cleaned_data["record"]
+        return record if self.data.get("model") else logged_id(record)
 
     def clean_until(self) -> Any:
         # The list shows times to the second, so the second that is typed counts whole.
@@ -65,10 +67,20 @@ class FilterForm(forms.Form):
         if not self.is_valid():
             return AuditLog.objects.none()
         wanted = dict(self.cleaned_data)
-        model, before = wanted.pop("model"), wanted.pop("before")
+        model, entity, before = (wanted.pop(name) for name in ("model", "entity", "before"))
         rows = search(**wanted)
         rows = rows.filter(request__model=model) if model else rows
+        rows = rows.filter(_of_entity(entity)) if entity else rows
         return rows.filter(id__lt=before) if before else rows
+
+
+def _of_entity(kind: str) -> Q:
+    system, _slash, entity = kind.partition("/")
+    before, after = (
+        Q((f"meta__{side}__source_system", system), (f"meta__{side}__entity_type", entity))
+        for side in _SIDES
+    )
+    return before | after
 
 
 class AuditLogAdmin(ConsoleAdmin):

@@ -137,7 +137,8 @@ class IdentityMapAdmin(EntryExchange, ConsoleAdmin):
         return queryset & found, False
 
     def history_key(self, row: Any) -> dict[str, str]:
-        return {**super().history_key(row), "record": row.source_entity_id}
+        kind = f"{row.source_system}/{row.entity_type}"
+        return {**super().history_key(row), "record": row.source_entity_id, "entity": kind}
 
     @admin.display(description=_("record"))
     def record(self, entry: IdentityMap) -> str:

@@ -268,3 +268,11 @@ def test_explorer_gives_a_reason_in_the_words_that_why_uses(pa, api):
     api.call("sales1", "xiaoshou.get_customer", customer_id="x")
     [(*_, details)] = pa.get(url(AuditLog), {"outcome": "error"}).context["rows"]
     assert details == "The arguments were not valid."
+
+
+def test_an_entrys_history_leaves_out_another_entitys_record_with_its_id(pa):
+    customer, account = entry("xiaoshou/customer", 3), entry("cloudcost/service_account", 3)
+    for edited in (customer, account):
+        pa.edit(edited, region="西南")
+    history = pa.get(url(IdentityMap, "history", customer.pk), follow=True).context["rows"]
+    assert {row.request["id"] for row, *_ in history} == {str(customer.pk)}
