@@ -8,6 +8,7 @@ from django.utils.html import escape
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from accounts.models import User
 from gateway.console.guarded import KeptForm
 from gateway.console.model_admin import ConsoleForm
 from gateway.console.records.owners import LABELS, OwnerNames
@@ -71,3 +72,9 @@ class HandOverForm(KeptForm, forms.Form):
         },
     )
     person = PersonField(label=_("Hand over to"))
+
+    def clean_person(self) -> User:
+        person: User = self.cleaned_data["person"]
+        if not person.is_active:
+            raise ValidationError(gettext("%s is deactivated.") % person)
+        return person

@@ -70,6 +70,8 @@ def test_offboarding_ends_access_and_lists_the_records_to_hand_over(pa, api):
     assert not Token.objects.filter(user=user("sales1")).exists()
     customers = [record for record in left if record.entity_type == "customer"]
     assert sorted(record.source_entity_id for record in customers) == ["1", "2"]
+    back = pa.act("hand_over", customers, attribute="sales_user_id", person=user("sales1").pk)
+    assert "sales1 is deactivated" in back.text
     pa.act("hand_over", customers, attribute="sales_user_id", person=successor.pk)
     assert len(api.data(successor.username, "xiaoshou.search_customers")) == 2
     assert pa.get(url(type(left[0])), {"owner": "left"}).context["cl"].result_count == 0
