@@ -96,8 +96,11 @@ def tally_map(
     groups: list[Any] = []
     if narrowing := [option for option in deciding if option.terms]:
         named = _values_named({t for pair in pairs for o in pair[0] | pair[1] for t in o.terms})
+        wanted = _values_named(option.terms[0] for option in narrowing)
+        if len(named) == 1 and wanted == named:
+            named = {}  # The filter leaves no other value.
         columns = [_telling(MATCH_COLUMNS[name], named) for name in attributes]
-        grouped = entries.filter(_any_of(narrowing)).values_list(*columns).annotate(n=Count("*"))
+        grouped = entries.filter(_any_of(wanted)).values_list(*columns).annotate(n=Count("*"))
         if len(groups := list(grouped[: MOST_GROUPS + 1])) > MOST_GROUPS:
             return None
     if len(narrowing) < len(deciding):
@@ -124,9 +127,7 @@ def _telling(column: str, named: dict[str, set[str]]) -> F | Case:
     return Case(is_named, default=Value(""), output_field=TextField())
 
 
-def _any_of(options: Iterable[Alternative]) -> Q:
-    """Selects at least the entries that any of the alternatives matches."""
-    wanted = _values_named(option.terms[0] for option in options)
+def _any_of(wanted: dict[str, set[str]]) -> Q:
     return reduce(or_, (Q((f"{column}__in", values)) for column, values in wanted.items()), Q())
 
 
