@@ -10,6 +10,8 @@ from tools.arguments import Arguments, ListArguments, Search
 from tools.connectors.spec import ArgumentSchema
 
 GATEWAY_ARGUMENTS = ("limit", "cursor", "q")
+# From here on, a float may have been rounded to another record's id.
+EXACT_FLOATS = 2**53
 
 
 def is_argument_name(name: str) -> bool:
@@ -57,11 +59,18 @@ def argument_model(
 
 def _annotation(schema: dict[str, Any]) -> Any:
     validator = validator_of(schema)
+    stated = schema.get("type")
+    kinds = stated if isinstance(stated, list) else [stated]
+    is_whole = "integer" in kinds and "number" not in kinds
 
     def check(value: Any) -> Any:
         if error := next(validator.iter_errors(value), None):
             raise ValueError(error.message)
+        if not (is_whole and isinstance(value, float)):
+            return value
+        if abs(value) >= EXACT_FLOATS:
+            raise ValueError("the number is too large to be exact")
         # JSON Schema counts 7.0 as an integer. An upstream's path does not.
-        return int(value) if schema.get("type") == "integer" else value
+        return int(value)
 
     return Annotated[Any, AfterValidator(check), WithJsonSchema(schema)]

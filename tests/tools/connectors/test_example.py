@@ -68,6 +68,19 @@ def test_hidden_and_missing_records_look_alike(api, example):
         assert refusal(api.call("cust1", "assets.get_device", device_id=number))[0] == 404
 
 
+@pytest.mark.parametrize("kind", ["integer", ["integer", "null"]])
+def test_a_whole_number_is_sent_exactly_or_refused(api, connect, register, kind):
+    connect({"tools.get_device.arguments.properties.device_id.type": kind})
+    load_rules()
+    for number in 1e30, float(2**53 + 1):
+        response = api.call("cust1", "assets.get_device", device_id=number)
+        assert refusal(response) == (400, "invalid_params")
+        assert audit_row(response).meta["code"] == "invalid_params"
+    for number in 1.0, 2**53 + 1:
+        api.call("cust1", "assets.get_device", device_id=number)
+        assert register.requests[-1].path == f"/v1/devices/{int(number)}"
+
+
 def test_child_rows_and_their_sums_follow_the_parents_present_owner(api, example, register):
     sync_system("assets")
     assert len(api.walk("cust1", "assets.list_repairs", limit=9)) == 20
