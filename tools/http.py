@@ -216,10 +216,14 @@ class Upstream:
         retry = RETRY if request.only_reads else NO_RETRY
         while True:
             self.requests_made += 1
-            self.has_written = self.has_written or not request.only_reads
+            had_written = self.has_written
+            if not request.only_reads:
+                self.has_written = True
             try:
                 reply = self.client.pool.exchange(request, self.seconds_left)
             except WireFault as fault:
+                if fault.stage is Stage.NOT_SENT and not request.only_reads:
+                    self.has_written = had_written
                 if fault.stage is Stage.TIMED_OUT or not self._pause_for(retry):
                     raise
             else:

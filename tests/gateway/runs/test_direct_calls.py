@@ -12,6 +12,8 @@ from tests.gateway.runs.actions import (
     read_ticket,
     states,
 )
+from tests.live import free_port
+from tools.registry import registry
 from tools.standins import faults
 
 
@@ -103,6 +105,23 @@ def test_a_key_can_be_used_again_if_nothing_was_sent(api, standins):
     assert refusal(call(api, "tech1", message(), "k")) == (502, "upstream_error")
     standins.gongdan.fault = None
     assert call(api, "tech1", message(), "k").status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("setting", "body"),
+    [
+        ("DOC_AGENT_URL", {"tool": "doc.generate", "params": {"prompt": "A report."}}),
+        ("DAYTONA_API_URL", {"tool": "sandbox.run", "params": {"code": "print(1)"}}),
+    ],
+)
+def test_a_key_can_be_used_again_if_the_write_found_no_connection(api, settings, setting, body):
+    address = settings.UPSTREAM_SETTINGS[setting]
+    settings.UPSTREAM_SETTINGS[setting] = f"http://127.0.0.1:{free_port()}"
+    registry.cache_clear()
+    assert refusal(call(api, "tech1", body, "k")) == (502, "upstream_error")
+    settings.UPSTREAM_SETTINGS[setting] = address
+    registry.cache_clear()
+    assert call(api, "tech1", body, "k").status_code == 200
 
 
 def test_a_replay_needs_the_grant(api):
