@@ -1,6 +1,8 @@
 """One HTTP exchange, on libcurl. It keeps no cookies, follows no redirect and uses no proxy."""
 
+import re
 import ssl
+from codecs import BOM_UTF8
 from collections import deque
 from collections.abc import Mapping
 from contextlib import closing
@@ -24,6 +26,8 @@ _NEVER_SENT = {
     pycurl.E_SSL_CONNECT_ERROR: "TLS failed",
     pycurl.E_PEER_FAILED_VERIFICATION: "certificate not trusted",
 }
+# An escaped backslash or a surrogate pair, which are kept; or else half of a pair.
+_ESCAPE = re.compile(rb"(?i)(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w")
 
 
 @dataclass(slots=True)
@@ -47,7 +51,12 @@ class Reply:
     headers: Any = None
 
     def json(self) -> Any:
-        return orjson.loads(self.body)
+        try:
+            return orjson.loads(self.body)
+        except orjson.JSONDecodeError:
+            # Old servers begin with a byte-order mark, and cut text in the middle of an emoji.
+            mended = _ESCAPE.sub(lambda found: found[1] or rb"\ufffd", self.body)
+            return orjson.loads(mended.removeprefix(BOM_UTF8))
 
 
 class Stage(Enum):
