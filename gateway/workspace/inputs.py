@@ -81,12 +81,19 @@ def _value(schema: Schema, text: str) -> Any:
     text = text.replace("\r\n", "\n")
     if _is_lines(schema):
         return [line.strip() for line in text.split("\n") if line.strip()]
-    if any(option.get("type", "string") == "string" for option in schema.get("anyOf", [schema])):
+    if "enum" in schema:
+        return next((choice for choice in schema["enum"] if as_typed(choice) == text), text)
+    if any(map(_takes_text, schema.get("anyOf", [schema]))):
         return text
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError:
         return text
+
+
+def _takes_text(schema: Schema) -> bool:
+    stated = schema.get("type", "string")
+    return "string" in (stated if isinstance(stated, list) else [stated])
 
 
 def _is_lines(schema: Schema) -> bool:

@@ -122,6 +122,14 @@ def test_typed_text_becomes_the_types_of_the_schema():
     assert arguments == {"code": "12", "n": 12, "on": False, "where": {"a": 1}, "urls": ["a", "b"]}
 
 
+@pytest.mark.parametrize(
+    ("schema", "value"),
+    [({"enum": [1, 2]}, 2), ({"enum": ["1", "2"]}, "2"), ({"type": ["string", "null"]}, "2")],
+)
+def test_typed_text_follows_a_schema_that_has_no_single_type(schema, value):
+    assert arguments_of({"properties": {"level": schema}}, {"level": "2"}) == {"level": value}
+
+
 @pytest.mark.parametrize("wrap", [lambda row: row, lambda row: [row], lambda row: {"in": [row]}])
 def test_an_upstreams_text_stays_text(wrap):
     row = {HTML: HTML, "url": "javascript:alert(1)", "link": f"https://example.com/{HTML}"}
