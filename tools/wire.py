@@ -1,6 +1,5 @@
 """One HTTP exchange, on libcurl. It keeps no cookies, follows no redirect and uses no proxy."""
 
-import re
 import ssl
 from codecs import BOM_UTF8
 from collections import deque
@@ -26,8 +25,6 @@ _NEVER_SENT = {
     pycurl.E_SSL_CONNECT_ERROR: "TLS failed",
     pycurl.E_PEER_FAILED_VERIFICATION: "certificate not trusted",
 }
-# An escaped backslash or a surrogate pair, which are kept; or else half of a pair.
-_ESCAPE = re.compile(rb"(?i)(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w")
 
 
 @dataclass(slots=True)
@@ -51,12 +48,7 @@ class Reply:
     headers: Any = None
 
     def json(self) -> Any:
-        try:
-            return orjson.loads(self.body)
-        except orjson.JSONDecodeError:
-            # Old servers begin with a byte-order mark, and cut text in the middle of an emoji.
-            mended = _ESCAPE.sub(lambda found: found[1] or rb"\ufffd", self.body)
-            return orjson.loads(mended.removeprefix(BOM_UTF8))
+        return orjson.loads(self.body.removeprefix(BOM_UTF8))
 
 
 class Stage(Enum):
@@ -105,6 +97,7 @@ def _new_handle() -> pycurl.Curl:
     handle.setopt(pycurl.NOSIGNAL, True)
     handle.setopt(pycurl.PATH_AS_IS, True)
     handle.setopt(pycurl.USERAGENT, "enterprise-gateway")
+    handle.setopt(pycurl.ACCEPT_ENCODING, "gzip")
     handle.setopt(pycurl.BUFFERSIZE, 128 * 1024)
     handle.setopt(pycurl.CONNECTTIMEOUT_MS, int(CONNECT_SECONDS * 1000))
     handle.setopt(pycurl.CAINFO, ssl.get_default_verify_paths().cafile or certifi.where())

@@ -39,19 +39,10 @@ def test_strange_answer_is_a_502_and_never_data(api, standins, fault):
     assert refusal(api.call("sales1", "xiaoshou.get_allocations")) == FAILED
 
 
-@pytest.mark.parametrize(
-    ("start", "written", "read"),
-    [
-        (b"\xef\xbb\xbf", b"Acme", "Acme"),
-        (b"", rb"cut \ud83d", "cut \ufffd"),
-        (b"", rb"\ude00 \ud83d\ude00 \\ud83d", "\ufffd \U0001f600 \\ud83d"),
-    ],
-    ids=["byte-order mark", "half an emoji", "halves beside a whole one"],
-)
-def test_json_that_other_readers_take_is_read(api, standins, start, written, read):
-    body = b'%s{"total": 1, "items": [{"id": 1, "customer_name": "%s"}]}' % (start, written)
+def test_json_after_a_byte_order_mark_is_read(api, standins):
+    body = '{"total": 1, "items": [{"id": 1, "customer_name": "Acme"}]}'.encode("utf-8-sig")
     standins.xiaoshou.fault = faults.always(200, body)
-    assert [row["customer_name"] for row in api.data("sales1", SEARCH)] == [read]
+    assert [row["customer_name"] for row in api.data("sales1", SEARCH)] == ["Acme"]
 
 
 def test_upstream_that_is_down_is_a_502_even_for_a_write(api, settings):

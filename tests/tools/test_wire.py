@@ -1,5 +1,6 @@
 """What the HTTP client relies on libcurl for."""
 
+import gzip
 import shutil
 import ssl
 import subprocess
@@ -52,6 +53,16 @@ def test_an_upstreams_certificate_must_be_trusted_and_name_its_host(tmp_path, mo
             assert reason_for_refusing("localhost") == "certificate not trusted"
         finally:
             server.shutdown()
+
+
+def test_a_compressed_answer_is_read_and_capped_by_its_full_size(standins):
+    upstream = Upstream(registry().clients["gongdan"])
+    packed = gzip.compress(b'"%s"' % (b"a" * 100_000))
+    standins.gongdan.fault = faults.always(200, packed, {"Content-Encoding": "gzip"})
+    assert upstream.get("/tickets") == "a" * 100_000
+    with pytest.raises(UpstreamError) as refused:
+        upstream.get("/tickets", max_bytes=10_000)
+    assert refused.value.reason == "answer over 10000 bytes"
 
 
 def test_a_write_is_not_sent_again_when_the_connection_closes_without_an_answer(standins):
