@@ -65,6 +65,12 @@ def test_new_ticket_is_checked_by_its_customer_and_never_by_its_creator(api, sta
     assert entry("gongdan/ticket", made["id"]).owners.customer_id == "CUST-0001"
 
 
+@pytest.mark.parametrize("piece", ["bot", "arbour", "k", "物"])
+def test_a_piece_of_a_word_names_no_customer(api, standins, piece):
+    assert refusal(api.call("ops1", CREATE, **NEW, customer=piece)) == (404, "not_found")
+    assert not standins.gongdan.writes
+
+
 def test_ambiguous_customer_lists_candidates_and_an_exact_name_settles_it(api, standins, company):
     company.add_ticket_customer("CUST-0009", "Demo Robotics Europe")
     error = api.call("ops1", CREATE, **NEW, customer="robotics").json()["error"]

@@ -46,7 +46,7 @@ PAGES_PER_ROUTE = 50 if THOROUGH else 1
 def calls(api, company):
     """Plants the canaries, and gives a call of each tool on a visible and on a hidden record."""
     today = str(timezone.localdate())
-    company.add_ticket_customer(HIDDEN_CODE, IN_HIDDEN_ROW)
+    company.add_ticket_customer(HIDDEN_CODE, f"Demo {IN_HIDDEN_ROW}")
     hidden = company.add_ticket(HIDDEN_CODE, description=IN_HIDDEN_ROW)
     company.add_message(hidden["id"], IN_HIDDEN_ROW)
     rival = company.add_crm_customer(customer_code=HIDDEN_CODE, customer_name=IN_HIDDEN_ROW)
@@ -75,7 +75,7 @@ def calls(api, company):
         (w.SEARCH, {"status": IN_ARGUMENT, IN_ARGUMENT: 1}),
         (w.REPORT, period),
         (w.REPORT, period | {"group_by": "product"}),
-        (w.CREATE, {"description": IN_ARGUMENT, "platform": "xm", "customer": "n"}),
+        (w.CREATE, {"description": IN_ARGUMENT, "platform": "xm", "customer": "demo"}),
         ("kb.search", {"query": IN_ARGUMENT}),
         ("ai_search.web", {"query": IN_ARGUMENT}),
         ("sandbox.run", {"code": IN_ARGUMENT}),

@@ -115,8 +115,15 @@ def find_customers(upstream: Upstream, arguments: NewTicket, actor: Actor) -> It
         raise InvalidParams("Say which customer the ticket is for, by name, in `customer`.")
     wanted = (arguments.customer or "").casefold()
     for customer in row_list(upstream.get("/customers")):
-        if wanted == customer["id"] or wanted in customer["name"].casefold():
+        if wanted == customer["id"] or _is_named(customer["name"].casefold(), wanted):
             yield FutureOwner(customer["id"], customer["name"], customer["customerCode"])
+
+
+def _is_named(name: str, wanted: str) -> bool:
+    """By whole words, or a ticket meant for "Ace" would be shown to "Spacely"."""
+    if len(wanted) < 2:
+        return wanted in ("", name)
+    return wanted in name and bool(re.search(f"(?<![a-z0-9]){re.escape(wanted)}(?![a-z0-9])", name))
 
 
 def create_ticket(upstream: Upstream, arguments: NewTicket, owner: FutureOwner) -> Row:

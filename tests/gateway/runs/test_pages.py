@@ -51,7 +51,7 @@ def test_a_form_sent_twice_makes_one_run_and_changed_text_another(browser):
 
 def test_the_approval_page_shows_final_values_as_text(browser, copilot):
     hostile = message("<script>alert(1)</script> \u202egnp.exe")
-    run = copilot.plan("ops1", new_ticket(customer="robot"), hostile)
+    run = copilot.plan("ops1", new_ticket(customer="robotics"), hostile)
     page = main(browser("ops1").get(run["approval_url"]))
     assert "Demo Robotics" in page
     assert page.count("not provided") == 3

@@ -73,7 +73,7 @@ def test_a_step_is_refused_and_audited_as_a_direct_call_is(api, copilot, standin
 
 
 def test_the_plan_shows_the_values_that_defaults_and_names_come_to(copilot, standins):
-    run = copilot.plan("ops1", new_ticket(customer="robot"), read_ticket(PENDING_ID))
+    run = copilot.plan("ops1", new_ticket(customer="robotics"), read_ticket(PENDING_ID))
     created, read = run["actions"]
     assert created["params"]["customer"] == "Demo Robotics"
     assert read["record"] == PENDING
