@@ -94,6 +94,8 @@ def _request_problems(request: Request) -> Problems:
         yield "paging", "It needs `rows`."
     if request.paging and request.paging.style == "cursor" and not request.paging.next:
         yield "paging.next", "Say where the next cursor is in the answer."
+    if request.paging and request.paging.from_row and request.paging.style != "cursor":
+        yield "paging.from_row", "It applies only to the style `cursor`."
 
 
 def _owned(key: str, name: str, entities: Entities) -> Problems:

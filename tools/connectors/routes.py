@@ -4,7 +4,9 @@ import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl
+
+import orjson
 
 from config.errors import UpstreamRejected
 from tools.connectors.spec import PLACEHOLDER, ROOT, Paging, Request, ToolSpec
@@ -14,6 +16,8 @@ from tools.records import UNSTATED, Page, PageRequest, Row, at, one_row, row_lis
 Values = Mapping[str, Any]
 # What servers say of an id that is malformed, unknown or deleted.
 NO_RECORD = (400, 404, 410, 422)
+# What `paging.next` finds on the last page. False stands for 0 as well.
+NO_MORE = (UNSTATED, None, False, "")
 
 
 def part(answer: Any, place: str) -> Any:
@@ -70,12 +74,18 @@ class Route:
         size = {paging.size_parameter: request.size} if paging.size_parameter else {}
         if paging.style != "cursor":
             return self._counted_page(upstream, values, request, paging, size)
-        cursor = {paging.parameter: request.position} if request.position is not None else {}
+        # Kept as JSON: a number must go back as a number, but a position that is one is an offset.
+        position = request.position
+        cursor = {} if position is None else {paging.parameter: orjson.loads(str(position))}
         answer = self.send(upstream, values, cursor | size).json()
-        following = _next_cursor(at(str(paging.next))(answer), paging.parameter)
-        if following is not None and following == request.position:
-            raise ValueError("the cursor does not move")
-        return Page(self._rows_in(answer), request.position, following)
+        rows = self._rows_in(answer)
+        found = _next_cursor(answer, rows, paging)
+        following = None if found is None else orjson.dumps(found).decode()
+        if following is not None and following == position:
+            if rows:
+                raise ValueError("the cursor does not move")
+            following = None
+        return Page(rows, position, following)
 
     def _counted_page(
         self, upstream: Upstream, values: Values, request: PageRequest, paging: Paging, size: Values
@@ -105,7 +115,7 @@ class Route:
         # A short page is not the end: the server may cap the size below what was asked.
         has_more = bool(rows) and (count is None or passed < count)
         if paging.next:
-            has_more = at(paging.next)(answer) not in (UNSTATED, None, False, "")
+            has_more = at(paging.next)(answer) not in NO_MORE
         following = f"{pages + 1}:{passed}:{fingerprint}" if has_more else None
         return Page(rows, request.position, following, count)
 
@@ -117,16 +127,29 @@ class Route:
             yield from page.rows
 
     def _rows_in(self, answer: Any) -> list[Row]:
-        return row_list(part(answer, self.spec.rows or ROOT))
+        rows, paging = part(answer, self.spec.rows or ROOT), self.spec.paging
+        # Null may also be a failure sent with a 200, and the sync would then forget every record.
+        if rows is None and paging and paging.total and part(answer, paging.total) == 0:
+            return []
+        return row_list(rows)
 
 
-def _next_cursor(value: Any, parameter: str) -> str | None:
-    if value is UNSTATED or value is None or value is False or value == "":
+def _next_cursor(answer: Any, rows: list[Row], paging: Paging) -> int | str | None:
+    value = at(str(paging.next))(answer)
+    if value in (*NO_MORE, "0"):
         return None
+    if paging.from_row:
+        value = part(rows[-1], paging.from_row)
+    if type(value) is int:
+        return value
+    if not isinstance(value, str):
+        raise TypeError("the cursor is neither text nor a whole number")
     # A link to the next page is never followed, since the key would go with it.
-    if str(value).startswith(("http://", "https://", "/")) and "?" in value:
-        return dict(parse_qsl(urlsplit(str(value)).query))[parameter]
-    return str(value)
+    address, mark, query = value.partition("?")
+    linked = dict(parse_qsl(query.partition("#")[0]))
+    if paging.parameter in linked or (mark and address.startswith(("http://", "https://", "/"))):
+        return linked[paging.parameter]
+    return value
 
 
 def _as_text(value: Any) -> Any:

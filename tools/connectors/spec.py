@@ -55,6 +55,7 @@ class Paging(Spec):
     first_page: Literal[0, 1] = 1
     total: Dotted | None = None
     next: Dotted | None = None
+    from_row: Dotted | None = None
 
 
 class Request(Spec):
