@@ -10,7 +10,7 @@ from tools.connectors.routes import NO_RECORD, Route, part
 from tools.connectors.spec import EntitySpec, Heading, People, ToolSpec
 from tools.connectors.trial import try_entities
 from tools.http import READ_SECONDS, Endpoint, Upstream, base_url
-from tools.records import Entity, Person, RecordType, Row, at
+from tools.records import Entity, Person, RecordType, Row, at, one_row
 from tools.shapes import (
     Actor,
     Aggregate,
@@ -66,6 +66,10 @@ def _text(row: Row, path: str | None) -> str:
     return str(value) if type(value) in (str, int) else ""
 
 
+def _is_same(record_id: object, spelling: object) -> bool:
+    return str(record_id).lower() == str(spelling).lower()
+
+
 def _people(spec: People, upstream: Upstream) -> Iterator[Person]:
     for row in Route(spec).every_row(upstream, {}):
         details = (_text(row, path) for path in (spec.name, spec.email, spec.casdoor_sub))
@@ -82,9 +86,9 @@ def _record_type(name: str, spec: EntitySpec, heading: Heading) -> RecordType:
 
     def get(upstream: Upstream, record_id: str) -> Row | None:
         reply = one.send(upstream, {"id": record_id}, expect=NO_RECORD)
-        record = None if reply.status in NO_RECORD else one.record_in(reply)
+        record = None if reply.status in NO_RECORD else part(reply.json(), one.spec.record)
         # An id such as `latest` may reach another route, and another record.
-        return record if record and str(key(record)).lower() == record_id.lower() else None
+        return record if record and _is_same(key(one_row(record)), record_id) else None
 
     def people(row: Row) -> list[Person]:
         return [Person(id, id) for path in person_paths if (id := _text(row, path))]
@@ -155,10 +159,16 @@ class _Tools:
                 parent_key=partial(part, place=parent.field),
                 parent_argument=spec.argument,
             )
+
+        def has_named_parent(row: Row, given: Any) -> bool:
+            named = getattr(given, str(spec.argument))
+            return named is None or bool(parent and _is_same(part(row, parent.field), named))
+
         return Listing(
             entity=self._owned(parent.entity if parent else spec.entity),
             fetch=lambda upstream, given, request: route.page(upstream, _values(given), request),
             children=children,
+            keep=has_named_parent if spec.argument else None,
             page_size=route.page_size,
         )
 

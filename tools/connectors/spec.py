@@ -25,6 +25,7 @@ Name = Annotated[str, _like("[a-z][a-z0-9_]{0,49}", "Use lower-case letters, dig
 Dotted = Annotated[
     str, _like(r"[^\s.\[\]?*]+(\.[^\s.\[\]?*]+)*", "Give a name or a dotted path, like `a.b`")
 ]
+FieldName = Annotated[str, _like(r"[^\s.\[\]?*]+", "Give a field that is not nested")]
 Place = Annotated[
     str, _like(r"\.|[^\s.]+(\.[^\s.]+)*", "Give a dotted path, or `.` for the whole answer")
 ]
@@ -122,8 +123,8 @@ class ToolSpec(Request):
     requires_confirmation: bool | None = None
     seconds: int | None = Field(None, ge=1, le=180)
     of: Name | None = None
-    sums: dict[Name, Dotted] = {}
-    currency: Name | None = None
+    sums: dict[FieldName, Dotted] = {}
+    currency: FieldName | None = None
 
     @property
     def stated_effect(self) -> str:

@@ -7,7 +7,7 @@ from policies.models import IdentityMap, Tool
 from policies.sync import sync_system
 from tests.api import audit_row, refusal, user
 from tests.factories import entry, grant, restrict
-from tests.tools.connectors.conftest import EXAMPLES
+from tests.tools.connectors.conftest import EXAMPLES, GONE
 from tests.tools.test_doctor import doctor
 from tools.standins import Reply, faults
 
@@ -181,3 +181,45 @@ def test_doctor_finds_a_path_that_the_real_system_lacks(connect):
     assert "no row has `customer.kode`" in doctor()[1]
     connect({"entities.device.scan.rows": "results"})
     assert "the answer has no 'results'" in doctor()[1]
+
+
+@pytest.mark.parametrize("nothing", [None, {}])
+def test_record_that_is_answered_as_null_looks_like_a_hidden_one(api, connect, register, nothing):
+    connect({"entities.device.get.record": "data"})
+    load_rules()
+    register.fault = lambda request: Reply(
+        200, {"data": register.devices.get(int(request.path.rpartition("/")[2]), nothing)}
+    )
+    statuses = [
+        api.call("cust1", "assets.get_device", device_id=n).status_code for n in (1, 2, 999)
+    ]
+    assert statuses == [200, 404, 404]
+
+
+def test_list_for_one_parent_holds_no_rows_of_another(api, connect):
+    # The register has no such filter, and ignores it.
+    arguments = {"properties": {"device_id": {"type": "integer"}}}
+    connect()
+    load_rules()
+    changes = {
+        "tools.list_repairs.argument": "device_id",
+        "tools.list_repairs.arguments": arguments,
+    }
+    connect(changes | {"tools.repair_costs": GONE})
+    assert len(api.walk("cust1", "assets.list_repairs")) == 20
+    assert [r["device_id"] for r in api.walk("cust1", "assets.list_repairs", device_id=4)] == [4]
+
+
+def test_fields_in_camel_case_can_be_summed(api, connect, register):
+    for repair in register.repairs:
+        repair |= {"netCost": 1.1, "currencyCode": "EUR"}
+    connect(
+        {
+            "entities.repair.fields": ["id", "device_id", "netCost", "currencyCode"],
+            "tools.repair_costs.sums": {"netCost": "total_cost"},
+            "tools.repair_costs.currency": "currencyCode",
+        }
+    )
+    load_rules()
+    figures = api.data("cust1", "assets.repair_costs")
+    assert (figures["netCost"], figures["currencyCode"]) == (22.0, "EUR")
