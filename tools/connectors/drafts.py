@@ -29,8 +29,10 @@ STYLES = {
     "page": ("page", "page_number", "page_no", "page_num"),
 }
 SIZES = ("limit", "page_size", "per_page", "size", "max_results")
-TOTALS = ("total", "count", "total_count", "total_elements")
-NEXTS = ("next", "next_cursor", "next_page_token", "next_token", "has_more")
+# Not `count`: where that is of one page's rows, the list would end after its first page.
+TOTALS = ("total_count", "total_elements", "total")
+NEXTS = ("next", "next_cursor", "next_page_token", "next_token", "end_cursor")
+MORES = ("has_more",)
 ROWS = ("items", "results", "data", "rows", "records", "content", "value")
 
 
@@ -109,6 +111,9 @@ class _Drafter:
                 document.remarks.append(f"{label} needs the {place} {original}. See `headers`.")
         for original, schema in document.properties(body or {}).items():
             if not schema.get("readOnly"):
+                if method == "PATCH":
+                    # The gateway sends defaults, which would overwrite what was to stay.
+                    schema.pop("default", None)
                 is_required = original in (body or {}).get("required", ())
                 self._add_argument(tool, "body", original, schema, is_required)
         self.tools[name] = tool
@@ -124,15 +129,16 @@ class _Drafter:
             p for p, s in leaves.items() if document.resolved(s.get("items")).get("properties")
         ]
         rows = ROOT if ROOT in lists else _first(lists, ROWS)
-        if rows is None and len(lists) == 1 and "id" not in leaves:
+        if rows is None and len(lists) == 1:
             rows = lists[0]
-        record, parts = answer, document.properties(answer)
-        if rows and "id" not in leaves:
+        record, wrapped = answer, document.properties(answer).get("data", {})
+        # A record may hold a list, as an order holds its items.
+        if rows and not (_id_field(answer) or _id_field(wrapped)):
             tool["rows"], record = rows, document.resolved(leaves[rows]["items"])
-            if paging := _paging(parameters, leaves):
+            if paging := _paging(document, parameters, leaves, record):
                 tool["paging"] = paging
-        elif "id" not in parts and parts.get("data", {}).get("properties"):
-            tool["record"], record = "data", parts["data"]
+        elif not _id_field(answer) and wrapped.get("properties"):
+            tool["record"], record = "data", wrapped
         if not (fields := [path for path, _ in document.leaves(record, into_lists=True)]):
             return
         tool["entity"] = kind = snake_case(record.get("x-name", ""))[:50] or name
@@ -141,10 +147,12 @@ class _Drafter:
         if key := _first([field for field in fields if "." not in field], ("id", f"{kind}_id")):
             entity["id"] = key
         holes = re.findall(r"\{[^}]*\}", tool["path"])
+        ends_in_id = "{" in tool["path"].rstrip("/").rpartition("/")[2]
         request = {k: tool[k] for k in ("path", "record", "rows", "paging") if k in tool}
         if tool["method"] == "GET" and "rows" in tool and not holes:
             entity.setdefault("scan", request)
-        elif tool["method"] == "GET" and "rows" not in tool and len(holes) == 1:
+        # In `/orders/{id}/customer`, the id is not the customer's.
+        elif tool["method"] == "GET" and "rows" not in tool and len(holes) == 1 and ends_in_id:
             entity.setdefault("get", request | {"path": tool["path"].replace(holes[0], "{id}")})
 
     def _add_argument(
@@ -177,19 +185,32 @@ class _Drafter:
                 tool |= {"entity": gets[path], "argument": PLACEHOLDER.findall(tool["path"])[0]}
 
 
-def _paging(parameters: dict[tuple[str, str], Node], answer: Iterable[str]) -> Node | None:
+def _id_field(record: Node) -> str | None:
+    names = map(str, record.get("properties", {}))
+    return _first(names, ("id", f"{snake_case(record.get('x-name', ''))}_id"))
+
+
+def _paging(
+    document: Document, parameters: dict[tuple[str, str], Node], answer: Iterable[str], row: Node
+) -> Node | None:
     """Takes the paging parameters out of `parameters`, since the gateway sends them."""
+
+    def take(name: str) -> Node:
+        return document.resolved(parameters.pop(("query", name)).get("schema"))
+
     names = [name for place, name in parameters if place == "query"]
     for style, usual in STYLES.items():
         if parameter := _first(names, usual):
             paging: Node = {"style": style, "parameter": parameter}
-            position = parameters.pop(("query", parameter)).get("schema", {})
+            position = take(parameter)
             if style == "page" and 0 in (position.get("minimum"), position.get("default")):
                 paging["first_page"] = 0
             if size := _first(names, SIZES):
-                most = parameters.pop(("query", size)).get("schema", {}).get("maximum", 100)
+                most = take(size).get("maximum", 100)
                 paging |= {"size_parameter": size, "size": min(int(most), 500)}
-            ends = {"total": _first(answer, TOTALS), "next": _first(answer, NEXTS)}
+            ends = {"total": _first(answer, TOTALS), "next": _first(answer, NEXTS + MORES)}
+            if style == "cursor" and ends["next"] and not _first(answer, NEXTS):
+                ends["from_row"] = _id_field(row) or "id"
             return paging | {key: path for key, path in ends.items() if path}
     return None
 

@@ -74,6 +74,8 @@ class Document:
 
     def argument_schema(self, schema: Node, depth: int = 1) -> Node:
         plain = {k: schema[k] for k in ARGUMENT_KEYWORDS.split() if schema.get(k) is not None}
+        if "const" in schema:
+            plain["enum"] = [schema["const"]]
         if "enum" in plain:
             plain["enum"] = [value for value in plain["enum"] if value is not None]
         else:

@@ -71,3 +71,35 @@ def test_other_documents_are_refused_plainly(tmp_path, content, told):
         (tmp_path / "spec").write_text(content)
     with pytest.raises(CommandError, match=told):
         connector("from-openapi", tmp_path / "spec")
+
+
+@pytest.fixture
+def shop():
+    return yaml.safe_load(connector("from-openapi", SPEC.with_name("openapi-3.1.yaml")))
+
+
+def test_drafted_paging_reaches_every_row(shop):
+    assert shop["tools"]["list_orders"]["paging"] == {
+        "style": "page",
+        "parameter": "page",
+        "first_page": 0,
+        "size_parameter": "size",
+        "size": 25,
+        "total": "totalCount",
+    }
+    paging = shop["tools"]["list_customers"]["paging"]
+    assert (paging["next"], paging["from_row"]) == ("has_more", "id")
+
+
+def test_draft_finds_each_entity_and_its_own_route(shop):
+    assert {name: entity["get"] for name, entity in shop["entities"].items()} == {
+        "customer": {"path": "/customers/{id}"},
+        "order": {"path": "/orders/{id}", "record": "data"},
+    }
+    tool = shop["tools"]["get_order_customer"]
+    assert (tool["entity"], tool["returns"]) == ("order", "customer")
+
+
+def test_drafted_patch_sends_only_what_the_caller_gives(shop):
+    described = shop["tools"]["update_order"]["arguments"]["properties"]
+    assert (described["priority"], described["kind"]) == ({"type": "string"}, {"enum": [2]})
