@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from gateway.runs.text.clauses import PLACEHOLDER
-from gateway.runs.text.periods import MONTH, PERIOD
+from gateway.runs.text.periods import MONTH, OTHER_TIME, PERIOD
 from tools.adapters.gongdan_records import TICKET_NUMBER, UUID
 
 # The tool that reads each kind of record that a person can select.
@@ -21,13 +21,27 @@ THIS_TICKET = "it|its|th(?:is|at)(?: ticket)?|它|(?:[这那][个张]?|该|此|�
 THIS_CUSTOMER = "th(?:is|at) customer|(?:[这那][个位家]?|该|此|当前)客户"
 # Words that are not in quotes stop at a ticket's number, which belongs to another order.
 _WORDS = rf"{PLACEHOLDER}|(?:(?!{TICKET_NUMBER})[^\0])+?"
+# What sets a condition on the rows. A search for such words would answer "none", and be believed.
+_CONDITION = (
+    rf"{OTHER_TIME}|me|my|mine|{THIS_CUSTOMER}|(?:customer|客户)\s*#?\d+|tickets|的工单|我们?的"
+    r"|(?:that|which) (?:are|were)|assigned to|(?:created|opened|filed) by|\w+ priority"
+    r"|(?:[已未待](?:关闭|受理|处理|解决|完成)|处理中|进行中)的"
+)
+
+
+def _words_without(pattern: str) -> str:
+    edge = "(?:(?<![a-z])|(?![a-z]))"
+    return rf"{PLACEHOLDER}|(?:(?!{TICKET_NUMBER}|{edge}(?:{pattern}){edge})[^\0])+?"
+
+
 _KINDS = {
     "ticket": f"{TICKET_ID}|{THIS_TICKET}",
     "customer": f"{THIS_CUSTOMER}|{_WORDS}",
     "quoted": PLACEHOLDER,
     "words": _WORDS,
-    # A search for the words "last week" would answer "none", and be believed.
-    "undated": rf"{PLACEHOLDER}|(?:(?!{TICKET_NUMBER}|(?<![a-z])(?:{PERIOD})(?![a-z]))[^\0])+?",
+    "terms": _words_without(_CONDITION),
+    # A company may be named after a month, so only tickets are searched for with this.
+    "undated": _words_without(f"{_CONDITION}|{PERIOD}"),
     "month": MONTH,
     "period": PERIOD,
     "since": PERIOD,

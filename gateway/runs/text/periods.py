@@ -65,6 +65,15 @@ _PERIODS: dict[str, Reader] = {
     rf"(?:from|between|从)?\s*{_DAY}\s*(?:to|and|through|到|至|~)\s*{_DAY}": _days,
 }
 MONTH, PERIOD = "|".join(_MONTHS), "|".join(_PERIODS)
+_UNIT = "(?:hour|day|night|week|weekend|month|quarter|year)s?"
+# Ways to name a time, most of which `period_of` cannot read.
+OTHER_TIME = (
+    rf"(?:this|last|past|previous|next)\s+(?:\w+\s+)?{_UNIT}|{_UNIT}\s+ago|today|yesterday"
+    r"|(?:older|newer)\s+than|since|(?:mon|tues|wednes|thurs|fri|satur|sun)day|recently"
+    r"|(?:in|for|from|before|after)\s+20\d\d(?!\d)"
+    r"|[今去前]年|20\d\d\s*年|[今昨前]天|以来|最近|[上本这]个?(?:月|周|星期|季度)"
+    r"|(?:周|星期)[一二三四五六日]|(?:过去|近)\s*[\d一两二三四五六七八九十半几]+\s*个?(?:小时|[天周月年])"
+)
 
 
 def period_of(text: str) -> Period:

@@ -60,7 +60,7 @@ tools:
     examples: [show my open tickets, 查看我未关闭的工单]
     patterns:
       - <show> (?:my|our)? {status:status}? (?:support)? tickets
-      - <show> {status:status}? tickets assigned to me
+      - (?:<show>|<find>) {status:status}? tickets (?:assigned to|for) me
       - (?:what|which) {status:status}? tickets do i have
       - <看> (?:我们?的?)? (?:所有|全部|有哪些)? (?:{status:status} 的?)? 工单 (?:有哪些)?
 
@@ -74,9 +74,9 @@ tools:
   gongdan.create_ticket:
     examples: ["create a ticket on taiji: calls time out", 创建太极平台的工单：调用超时]
     patterns:
-      - <make> {platform:platform}? (?:support)? ticket (?:for {customer:words})? (?:,? (?:on|platform) (?:the)? {platform:platform} (?:platform)?)? (?:(?:about|saying)? {description:quoted})?
-      - <make> (?:support)? ticket on {platform:platform} for {customer:words} (?:(?:about|saying)? {description:quoted})?
-      - (?:[为给替] {customer:words})? (?:在 {platform:platform} (?:平台)? 上?)? <建> (?:{platform:platform} (?:平台)? 的?)? 工单 (?:,? 平台 [是为]? {platform:platform})? {description:quoted}?
+      - <make> {platform:platform}? (?:support)? ticket (?:for (?:me|us|{customer:words}))? (?:,? (?:on|platform) (?:the)? {platform:platform} (?:platform)?)? (?:(?:about|saying)? {description:quoted})?
+      - <make> (?:support)? ticket on {platform:platform} for (?:me|us|{customer:words}) (?:(?:about|saying)? {description:quoted})?
+      - (?:[为给替] (?:我们?|{customer:words}))? (?:在 {platform:platform} (?:平台)? 上?)? <建> (?:{platform:platform} (?:平台)? 的?)? 工单 (?:,? 平台 [是为]? {platform:platform})? {description:quoted}?
 
   gongdan.add_message:
     examples: ["reply to TK-2027-4C2BA0: it works again", 回复 TK-2027-4C2BA0：已经恢复]
@@ -113,11 +113,12 @@ tools:
   xiaoshou.search_customers:
     examples: [show my customers, 搜索客户 物流]
     patterns:
-      - (?:<find>|<show>|who are) (?:my|our)? customers (?:in (?:the)? (?:{industry:words} industry|region {region:words}|{region:words} region|{q:words}))?
-      - (?:<find>|<show>) (?:my|our)? customers (?:<about>|named|called) {q:words}
-      - <find> customers? (?:named|called)? (?!\d+$){q:words}
+      - (?:<find>|<show>|who are) (?:my|our)? customers (?:in (?:the)? (?:{industry:words} industry|region {region:words}|{region:words} region|{q:terms}))?
+      - (?:<find>|<show>) (?:my|our)? customers? (?:named|called) {q:words}
+      - (?:<find>|<show>) (?:my|our)? customers <about> {q:terms}
+      - <find> customers? (?!#?\d+$){q:terms}
       - (?:<搜>|<看>) (?:我们?的?)? (?:所有|全部|有哪些)? (?:{industry:words} 行业的?|{region:words} (?:地区|区域)的?)?? 客户 (?:列表|有哪些)?
-      - <搜> 客户 (?!\d+ (?:的|$)){q:words}
+      - <搜> 客户 (?!#?\d+ (?:的|$)){q:terms}
 
   xiaoshou.get_customer:
     examples: [show customer 42, 查看客户 42]
@@ -151,7 +152,7 @@ tools:
   ai_search.web:
     examples: [search the web for AWS outage, 上网搜索 AWS 故障]
     patterns:
-      - (?:<find> (?:web|internet|online)|web search|google) (?:<about>)? {query:words}
+      - (?:<find> (?:web|internet|online)|web search|google (?!cloud <costs>)) (?:<about>)? {query:words}
       - <find> {query:words} (?:on the (?:web|internet)|online)
       - (?:(?:上网|联网|在?网上|网络|网页) <搜>|<搜> (?:网页|网络|互联网)) {query:words}
 

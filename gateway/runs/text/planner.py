@@ -155,7 +155,8 @@ class _Plan:
             case "ticket":
                 value = text.upper() if text[:2].upper() == "TK" else text.lower()
             case "customer":
-                value = int(text) if re.fullmatch("[0-9]{1,18}", text) else self._customer(text)
+                number = re.fullmatch("#?([0-9]{1,18})", text)
+                value = int(number[1]) if number else self._customer(text)
             case _:
                 value = choice_of(slot) or text
         return {slot.argument: value}
