@@ -1,8 +1,9 @@
 """The base of every tool's argument model, and the schema published from it."""
 
+from datetime import date, datetime
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
@@ -13,6 +14,21 @@ Line = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
 # Models often send an empty search to mean "everything".
 Search = Annotated[str, StringConstraints(strip_whitespace=True, max_length=500)]
+
+
+def _from_iso(value: object) -> object:
+    """Pydantic would read "2026" or "20261230" as seconds since 1970."""
+    if not isinstance(value, str):
+        return value
+    try:
+        is_day = len(value) <= len("YYYY-MM-DD")
+        return date.fromisoformat(value) if is_day else datetime.fromisoformat(value.upper())
+    except ValueError:
+        raise ValueError("it must be a real date, as YYYY-MM-DD") from None
+
+
+Day = Annotated[date, BeforeValidator(_from_iso)]
+DayOrMoment = Annotated[date | datetime, BeforeValidator(_from_iso)]
 
 
 class Arguments(BaseModel):

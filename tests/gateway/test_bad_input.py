@@ -82,3 +82,10 @@ def test_unknown_route_and_method_answer_in_json(api):
     assert refusal(api.send("sa", "GET", "/api/me/")) == (404, "not_found")
     assert api.send("sa", "GET", "/api/tools/call").status_code == 405
     assert api.client.get("/health").json() == {"status": "ok", "db": "ok"}
+
+
+def test_digits_are_never_read_as_seconds_since_1970(api):
+    assert api.data("ops1", SEARCH, created_after="29991230") == []
+    assert refusal(api.call("ops1", SEARCH, created_after="2999")) == (400, "invalid_params")
+    report = api.call("ops1", "cloudcost.get_daily_report", start_date="0", end_date="2026-01-01")
+    assert refusal(report) == (400, "invalid_params")

@@ -12,7 +12,7 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from config.errors import UpstreamError
 from tools.adapters.casdoor import TOKEN_ROUTE, ClientCredentials
-from tools.arguments import Arguments, ListArguments, Search
+from tools.arguments import Arguments, Day, ListArguments, Search
 from tools.http import Endpoint, Upstream, base_url
 from tools.records import (
     UNSTATED,
@@ -65,8 +65,8 @@ class Month(Arguments):
 
 
 class DailyReport(ListArguments):
-    start_date: date = Field(description="The first day, as YYYY-MM-DD.", examples=["2026-04-01"])
-    end_date: date = Field(description="The last day, included.", examples=["2026-04-30"])
+    start_date: Day = Field(description="The first day, as YYYY-MM-DD.", examples=["2026-04-01"])
+    end_date: Day = Field(description="The last day, included.", examples=["2026-04-30"])
     provider: Literal["aws", "gcp", "azure", "taiji"] | None = Field(
         None, description="Only this cloud provider."
     )

@@ -1,12 +1,11 @@
 """What a caller may send to gongdan's tools."""
 
-from datetime import date, datetime
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
 from tools.adapters.gongdan_records import TICKET_NUMBER, UUID
-from tools.arguments import Arguments, Line, ListArguments, Search, Text
+from tools.arguments import Arguments, DayOrMoment, Line, ListArguments, Search, Text
 
 Status = Literal["PENDING", "ACCEPTED", "IN_PROGRESS", "PENDING_CLOSE", "CLOSED"]
 NOT_PROVIDED = "not provided"
@@ -25,7 +24,7 @@ class TicketSearch(OwnTickets):
         description="Words that must all appear in the number, text, customer or engineer.",
         examples=["timeout"],
     )
-    created_after: date | datetime | None = Field(
+    created_after: DayOrMoment | None = Field(
         None, description="Only tickets created on or after this day or moment."
     )
 
