@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from uuid import UUID
 
+from django.conf import settings
 from django.db import IntegrityError, transaction
 from django.db.models import Prefetch, QuerySet
-from django.utils import timezone
+from django.utils import timezone, translation
 
 from audit.log import Author
 from audit.models import Outcome
@@ -15,7 +16,7 @@ from gateway.runs.isolation import owned_by
 from gateway.runs.keys import Claim
 from gateway.runs.models import PLAN_LIFETIME, Origin, Run, RunState, Step
 from gateway.runs.states import note, settle
-from tools.registry import registry
+from gateway.workspace.wording import tool_name
 
 MAX_SEARCH_TEXT = 10_000
 
@@ -120,6 +121,10 @@ def store_run(
 def _search_text(request: str, steps: Sequence[Step]) -> str:
     parts = [request]
     for step in steps:
-        parts += [step.tool, registry().tools[step.tool].display_name, step.record]
+        parts += [step.tool, step.record]
+    # A run with no request is listed under its tools' names, in the reader's language.
+    for language, _name in settings.LANGUAGES:
+        with translation.override(language):
+            parts += [tool_name(step.tool) for step in steps]
     parts += [str(value) for step in steps for value in step.params.values()]
     return "\n".join(parts).casefold()[:MAX_SEARCH_TEXT]

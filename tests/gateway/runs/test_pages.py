@@ -85,6 +85,7 @@ def test_history_is_searched_by_words_and_state(browser, copilot):
 
     assert found() == [done["id"], waiting["id"]]
     assert found(q="恢复") == found(state="plan_ready") == [waiting["id"]]
+    assert found(q="add a message") == found(q="添加留言") == found()
     assert found(q="\0") == found(q="%") == []
 
 
