@@ -55,7 +55,15 @@ class PersonSelect(AutocompleteSelect):
 
 
 class PeopleSelect(PersonSelect, AutocompleteSelectMultiple):
-    pass
+    # Ids that the stored value holds, although their users have been deleted.
+    deleted: frozenset[str] = frozenset()
+
+    def optgroups(self, name: str, value: Sequence[str], attr: Any = None) -> Any:
+        groups = super().optgroups(name, value, attr)
+        options = groups[0][1]
+        for key in sorted(self.deleted.intersection(value)):
+            options.append(self.create_option(name, key, _("a deleted user"), True, len(options)))
+        return groups
 
 
 def _ids_among(values: Sequence[str]) -> list[str]:
@@ -77,7 +85,18 @@ class PersonField(forms.ModelChoiceField):  # type: ignore[type-arg]
 
 
 class PeopleField(PersonField, forms.ModelMultipleChoiceField):  # type: ignore[type-arg]
-    widget = PeopleSelect
+    """Gives ids. A deleted user stays until taken out, or a scope would lose its condition."""
+
+    widget: Any = PeopleSelect
+
+    def keep_deleted(self, ids: Sequence[str]) -> None:
+        present = User.objects.filter(pk__in=ids).values_list("pk", flat=True)
+        self.widget.deleted = frozenset(ids).difference(map(str, present))
+
+    def clean(self, value: Any) -> Any:
+        deleted = self.widget.deleted.intersection(value)
+        people = super().clean([key for key in value if key not in deleted])
+        return [*(str(person.pk) for person in people), *sorted(deleted)]
 
 
 class RoleField(forms.ModelChoiceField):  # type: ignore[type-arg]

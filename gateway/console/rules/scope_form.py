@@ -1,6 +1,7 @@
 """Builds a data scope from attributes and values."""
 
 from typing import Any
+from uuid import UUID
 
 from django import forms
 from django.core.exceptions import ValidationError
@@ -80,7 +81,8 @@ class ScopeForm(TargetForm, ConsoleForm):
     def _show(self, name: str, values: list[str]) -> None:
         if name in PERSON_ATTRIBUTES:
             self.initial[f"{name}_self"] = any(value in SELF for value in values)
-            values = [value for value in values if value not in SELF]
+            values = [str(UUID(value)) for value in values if value not in SELF]
+            self.fields[name].keep_deleted(values)  # type: ignore[attr-defined]
         self.initial[name] = values
 
     def clean(self) -> dict[str, Any]:
@@ -96,7 +98,7 @@ class ScopeForm(TargetForm, ConsoleForm):
         values = {name: [v.strip() for v in data.get(name, ())] for name in TEXT_ATTRIBUTES}
         for name in PEOPLE_LABELS:
             themselves = [SELF[0]] if data.get(f"{name}_self") else []
-            values[name] = themselves + [str(person.pk) for person in data.get(name, ())]
+            values[name] = themselves + data.get(name, [])
         scope: dict[str, Any] = {name: v if len(v) > 1 else v[0] for name, v in values.items() if v}
         if not scope:
             raise ValidationError(gettext("Give at least one attribute a value."))

@@ -154,3 +154,16 @@ def test_pin_that_agrees_with_the_upstream_is_not_reported(pa):
     pa.edit(entry("xiaoshou/customer", 1), sales_user=user("sales1").pk, region="华东")
     assert pa.get(url(IdentityMap), {"pins": "any"}).context["cl"].result_count == 1
     assert pa.get(url(IdentityMap), {"pins": "disagreeing"}).context["cl"].result_count == 0
+
+
+def test_scope_keeps_its_condition_on_a_deleted_user_until_that_is_taken_out(pa, api):
+    gone = user("tech1")
+    condition = {"sales_user_id": str(gone.pk), "region": ["华南", "华北"]}
+    rule = give_scope(user("sales1"), "xiaoshou/customer", condition)
+    gone.delete()
+    assert "a deleted user" in pa.read(url(DataScope, "change", rule.pk))
+    pa.edit(rule, expires_at="2099-01-01T00:00")
+    assert DataScope.objects.get(pk=rule.pk, expires_at__year=2099).scope == condition
+    assert customers(api, "sales1") == [1, 2]
+    pa.edit(rule, sales_user_id=None)
+    assert customers(api, "sales1") == [1, 2, 3, 4]
