@@ -51,7 +51,15 @@ class PreparedList(ChangeList):
         cast(ConsoleAdmin, self.model_admin).prepare_page(request, list(self.result_list))
 
 
-class ConsoleForm(KeptForm, forms.ModelForm):  # type: ignore[type-arg]
+class ExpiryForm(forms.ModelForm):  # type: ignore[type-arg]
+    def clean_expires_at(self) -> Any:
+        # The input shows whole seconds, and the stored moment may have a fraction.
+        if "expires_at" not in self.changed_data and self.instance.pk:
+            return self.instance.expires_at
+        return self.cleaned_data["expires_at"]
+
+
+class ConsoleForm(KeptForm, ExpiryForm):
     # Set by the admin on the class that it builds for each request.
     viewer: User
 

@@ -11,11 +11,20 @@ from django.utils.translation import gettext_lazy as _
 
 from accounts.models import Role, RoleAssignment, unexpired
 from accounts.roles import BUILT_IN_ROLES
-from gateway.console.model_admin import ConsoleAdmin
+from gateway.console.model_admin import ConsoleAdmin, ConsoleForm
 from gateway.console.widgets import RoleNameFilter, expiry, shown_moment
 
 
+class RoleDetailsForm(ConsoleForm):
+    def clean_description(self) -> str:
+        # A browser sends every line break as CRLF, and the field strips the last one.
+        sent, stored = self.cleaned_data["description"], self.instance.description
+        same = sent.splitlines() == stored.strip().splitlines()
+        return str(stored if same else sent.replace("\r\n", "\n"))
+
+
 class RoleAdmin(ConsoleAdmin):
+    form = RoleDetailsForm
     introduction = _("A role gets its tools in the access matrix, and its records from scopes.")
     list_display = ("label", "key", "about", "holders", "rules")
     search_fields = ("key", "name")

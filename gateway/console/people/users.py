@@ -17,7 +17,7 @@ from django.utils.translation import gettext_lazy as _
 
 from accounts.models import LinkedAccount, Role, RoleAssignment, User, unexpired, users_with_roles
 from gateway.console.exchange.admin import UserExchange
-from gateway.console.model_admin import ConsoleAdmin, ConsoleFields, ConsoleForm
+from gateway.console.model_admin import ConsoleAdmin, ConsoleFields, ConsoleForm, ExpiryForm
 from gateway.console.pages import page, viewer
 from gateway.console.people.actions import cover, give_role, offboard, take_role
 from gateway.console.people.suggestions import suggestions
@@ -74,6 +74,7 @@ class UserForm(ConsoleForm):
 
 class RoleInline(ConsoleFields, admin.TabularInline):  # type: ignore[type-arg]
     model = RoleAssignment
+    form = ExpiryForm
     fk_name = "user"
     fields = ("role", "expires_at")
     verbose_name, verbose_name_plural = _("role"), _("roles")

@@ -100,6 +100,9 @@ class ScopeForm(TargetForm, ConsoleForm):
             themselves = [SELF[0]] if data.get(f"{name}_self") else []
             values[name] = themselves + data.get(name, [])
         scope: dict[str, Any] = {name: v if len(v) > 1 else v[0] for name, v in values.items() if v}
+        # The form has one way to write what a file or the API may have written in another.
+        edited = {name.removesuffix("_self") for name in self.changed_data}
+        scope |= {name: self.stored[name] for name in scope.keys() & self.stored.keys() - edited}
         if not scope:
             raise ValidationError(gettext("Give at least one attribute a value."))
         scope = meant_scope(scope, self.stored)

@@ -1,5 +1,6 @@
 import pytest
 
+from accounts.models import Role
 from audit.models import AuditLog
 from policies.models import DataScope, FieldPolicy, IdentityMap, ToolPermission
 from tests.api import refusal, user
@@ -167,3 +168,19 @@ def test_scope_keeps_its_condition_on_a_deleted_user_until_that_is_taken_out(pa,
     assert customers(api, "sales1") == [1, 2]
     pa.edit(rule, sales_user_id=None)
     assert customers(api, "sales1") == [1, 2, 3, 4]
+
+
+def test_untouched_form_keeps_what_a_file_wrote_in_another_way(pa):
+    sales, ends = user("sales1"), "2099-01-01T00:00:00.5Z"
+    written = {"source_entity_id": [7], "owner_user_id": "$user.id", "region": ["华南"]}
+    written["sales_user_id"] = [str(user("ops1").pk).upper()]
+    rule = give_scope(sales, "xiaoshou/customer", written, expires_at=ends)
+    sales.role_assignments.update(expires_at=ends)
+    role = Role.objects.create(key="audit", name="Audit", description="One\nTwo\n")
+    before = everything()
+    for row in (rule, sales.role_assignments.get()):
+        assert "changed successfully" in pa.edit(row).text
+    pa.edit(role, description="One\r\nTwo\r\n")
+    assert everything() == before
+    pa.edit(rule, region="华北")
+    assert DataScope.objects.get(pk=rule.pk).scope == written | {"region": "华北"}
