@@ -6,15 +6,18 @@ from typing import Any, cast
 from urllib.parse import urlencode
 
 from django import forms
+from django.conf import settings
 from django.contrib import admin, messages
 from django.contrib.admin import helpers
 from django.contrib.admin.utils import NestedObjects, unquote
 from django.contrib.admin.views.main import ChangeList
+from django.core.exceptions import ValidationError
 from django.core.paginator import Paginator
 from django.db import DEFAULT_DB_ALIAS, models
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
+from django.utils import timezone
 from django.utils.functional import cached_property
 from django.utils.translation import gettext as _
 
@@ -23,7 +26,7 @@ from config.errors import GatewayError
 from gateway.bodies import parse_json
 from gateway.console.guarded import KeptForm
 from gateway.console.pages import go_back, origin, page, posted, viewer
-from gateway.console.widgets import MomentInput, PersonField, RoleField, label_of
+from gateway.console.widgets import MomentInput, PersonField, RoleField, label_of, shown_moment
 
 # Lists are counted, and acted on, up to this many rows.
 MOST_ROWS = 10_000
@@ -56,7 +59,11 @@ class ExpiryForm(forms.ModelForm):  # type: ignore[type-arg]
         # The input shows whole seconds, and the stored moment may have a fraction.
         if "expires_at" not in self.changed_data and self.instance.pk:
             return self.instance.expires_at
-        return self.cleaned_data["expires_at"]
+        moment = self.cleaned_data["expires_at"]
+        if moment and moment <= timezone.now():
+            text = _("This time has passed: it is now %s. Choose a later one.")
+            raise ValidationError(text % f"{shown_moment(timezone.now())} {settings.TIME_ZONE}")
+        return moment
 
 
 class ConsoleForm(KeptForm, ExpiryForm):

@@ -184,3 +184,14 @@ def test_untouched_form_keeps_what_a_file_wrote_in_another_way(pa):
     assert everything() == before
     pa.edit(rule, region="华北")
     assert DataScope.objects.get(pk=rule.pk).scope == written | {"region": "华北"}
+
+
+def test_expiry_that_has_passed_is_refused_unless_it_was_there_already(pa):
+    sales, past = user("sales1"), "2020-01-01T00:00"
+    expired = grant(sales, "sandbox.run", expires_at=f"{past}Z")
+    before = everything()
+    deny = {"user": sales.pk, "tool": "kb.search", "allow": "False", "expires_at": past}
+    assert "has passed" in pa.submit(url(ToolPermission, "add"), **deny).text
+    assert "has passed" in pa.edit(sales, **{"role_assignments-0-expires_at": past}).text
+    assert "changed successfully" in pa.edit(expired).text
+    assert everything() == before
