@@ -1,5 +1,6 @@
 import secrets
 import uuid
+from datetime import date
 from typing import Any, ClassVar, Self
 
 from django.conf import settings
@@ -20,6 +21,12 @@ from accounts.roles import ADMIN_ROLES, BUILT_IN_ROLES, SUPER_ADMIN, effective_r
 def unexpired(prefix: str = "") -> Q:
     """Selects the rows, reached through `prefix`, whose `expires_at` has not come."""
     return Q(**{f"{prefix}expires_at": None}) | Q(**{f"{prefix}expires_at__gt": timezone.now()})
+
+
+def check_expiry(moment: date | None) -> None:
+    """Nearer to the calendar's ends, a change of time zone overflows."""
+    if moment and not 1900 <= moment.year < 9999:
+        raise ValidationError(_("Give a year from 1900 to 9998."))
 
 
 def new_session_salt() -> str:

@@ -13,7 +13,7 @@ from django.utils.formats import date_format
 from django.utils.html import format_html, format_html_join
 from django.utils.translation import gettext as _
 
-from accounts.models import Role, RoleAssignment, User
+from accounts.models import Role, RoleAssignment, User, check_expiry
 from gateway.workspace.wording import tool_name
 from policies.models.rules import ANY
 from tools.registry import registry
@@ -123,7 +123,8 @@ class LastDayField(forms.DateField):
 
     def clean(self, value: Any) -> datetime | None:
         day: date | None = super().clean(value)
-        if day and not timezone.localdate() <= day < date.max:
+        check_expiry(day)
+        if day and day < timezone.localdate():
             raise ValidationError(_("Choose today or a later day."))
         return timezone.make_aware(datetime.combine(day, time(23, 59, 59))) if day else None
 

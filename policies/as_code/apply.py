@@ -7,7 +7,7 @@ from typing import Any
 
 from django.db.models import Model
 
-from accounts.models import LinkedAccount, Role, RoleAssignment, User
+from accounts.models import LinkedAccount, Role, RoleAssignment, User, check_expiry
 from accounts.roles import BUILT_IN_ROLES
 from config.errors import GatewayError, InvalidParams
 from policies.as_code.document import Document, FieldRule, RoleRules, UserRules
@@ -69,6 +69,7 @@ def _once(keys: list[Any]) -> None:
 
 def _write(row: Model, values: Mapping[str, Any]) -> None:
     if row._state.adding or any(getattr(row, name) != value for name, value in values.items()):
+        check_expiry(values.get("expires_at"))
         for name, value in values.items():
             setattr(row, name, value)
         row.clean_fields(exclude=[f.name for f in row._meta.fields if f.is_relation])
@@ -131,6 +132,7 @@ class _Rules:
         kept = set(map(_scope_key, self._scopes[key]))
         for scope_key, new in scopes.items():
             if scope_key not in kept:
+                check_expiry(new.expires_at)
                 new.save()
         for old in (
             *grants.values(),

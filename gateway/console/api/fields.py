@@ -8,7 +8,7 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from rest_framework import serializers
 
-from accounts.models import Role, User
+from accounts.models import Role, User, check_expiry
 from policies.codes import meant_code, shown_code
 
 MOST_LISTED = 1000
@@ -16,9 +16,7 @@ MOST_LISTED = 1000
 
 class Moment(serializers.DateTimeField):
     def enforce_timezone(self, value: datetime) -> datetime:
-        # Nearer to the calendar's ends, a change of time zone overflows.
-        if not 1900 <= value.year < 9999:
-            raise serializers.ValidationError("Give a year from 1900 to 9998.")
+        check_expiry(value)
         return super().enforce_timezone(value)
 
 

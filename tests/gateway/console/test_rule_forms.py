@@ -1,7 +1,9 @@
 import pytest
+from django.core.management import call_command
 
 from accounts.models import Role
 from audit.models import AuditLog
+from config.errors import InvalidParams
 from policies.models import DataScope, FieldPolicy, IdentityMap, ToolPermission
 from tests.api import refusal, user
 from tests.factories import entry, give_scope, grant
@@ -195,3 +197,17 @@ def test_expiry_that_has_passed_is_refused_unless_it_was_there_already(pa):
     assert "has passed" in pa.edit(sales, **{"role_assignments-0-expires_at": past}).text
     assert "changed successfully" in pa.edit(expired).text
     assert everything() == before
+
+
+@pytest.mark.parametrize("zone", ["Asia/Shanghai", "America/New_York"])
+def test_last_day_of_the_calendar_is_refused_as_an_expiry(pa, settings, tmp_path, zone):
+    settings.TIME_ZONE, ever = zone, "9999-12-31T23:59:59"
+    file = tmp_path / "policy.yaml"
+    for offset in ("Z", "-05:00"):
+        held = f"{{role: internal_sales, expires_at: '{ever}{offset}'}}"
+        file.write_text(f"users: {{sales1: {{roles: [{held}]}}}}")
+        with pytest.raises(InvalidParams, match="9998"):
+            call_command("policy", "apply", file)
+    assert "9998" in pa.edit(user("sales1").role_assignments.get(), expires_at=ever).text
+    last_day = {"role": "internal_sales", "until": "9999-12-30"}
+    assert "9998" in pa.act("give_role", [user("sales1")], **last_day).text
