@@ -20,6 +20,10 @@ from policies.models.rules import mapped_entities
 from policies.scopes import PERSON_ATTRIBUTES
 
 
+def _field_of(attribute: str) -> str:
+    return attribute.removesuffix("_id") if attribute in PERSON_ATTRIBUTES else attribute
+
+
 class EntryForm(TargetForm, ConsoleForm):
     """Its fields hold the pins alone, so that saving it untouched pins nothing."""
 
@@ -43,7 +47,7 @@ class EntryForm(TargetForm, ConsoleForm):
         names = OwnerNames([entry], roles)
         for attribute in STATED_COLUMNS:
             stated = names.stated(entry, attribute) or gettext("nothing")
-            field = attribute.removesuffix("_id") if attribute in PERSON_ATTRIBUTES else attribute
+            field = _field_of(attribute)
             # Django shows help text unescaped.
             self.fields[field].help_text = escape(gettext("The upstream says: %s") % stated)
 
@@ -56,6 +60,10 @@ class EntryForm(TargetForm, ConsoleForm):
     def clean(self) -> dict[str, Any]:
         super().clean()
         data, entry = self.cleaned_data, self.instance
+        # A value that is given beside an earlier tick replaces it. A new tick is ambiguous.
+        for name in set(data.get("nobody", ())) - set(self.initial.get("nobody", ())):
+            if data.get(_field_of(name)):
+                self.add_error(_field_of(name), gettext("Empty this to pin it to nobody."))
         entry.pinned = " ".join(data.get("nobody", ()))
         if not entry.pk and not self.errors:
             same = IdentityMap.objects.of(entry.source_system, entry.entity_type)

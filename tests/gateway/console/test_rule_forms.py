@@ -211,3 +211,13 @@ def test_last_day_of_the_calendar_is_refused_as_an_expiry(pa, settings, tmp_path
     assert "9998" in pa.edit(user("sales1").role_assignments.get(), expires_at=ever).text
     last_day = {"role": "internal_sales", "until": "9999-12-30"}
     assert "9998" in pa.act("give_role", [user("sales1")], **last_day).text
+
+
+def test_pin_to_nobody_is_not_passed_over_beside_a_value(pa, api):
+    record, sales = entry("xiaoshou/customer", 3), user("sales1").pk
+    pa.edit(record, sales_user=sales)
+    assert "Empty this" in pa.edit(record, nobody="sales_user_id").text
+    pa.edit(record, nobody="sales_user_id", sales_user="")
+    assert customers(api, "sales1") == [1, 2]
+    pa.edit(record, sales_user=sales)
+    assert customers(api, "sales1") == [1, 2, 3]
