@@ -173,6 +173,11 @@ class RoleAssignment(models.Model):
         return (self.user.username, self.role_id)
 
 
+def username_key(username: str) -> str:
+    """Equal for two usernames that people would take for the same."""
+    return User.normalize_username(username).casefold()
+
+
 def users_with_roles() -> models.QuerySet[User]:
     """Each user has their unexpired assignments in `held`."""
     held = RoleAssignment.objects.filter(unexpired()).select_related("role").order_by("role")

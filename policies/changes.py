@@ -13,7 +13,7 @@ from django.db import DataError, IntegrityError, connection, transaction
 from django.db.models import JSONField, ProtectedError
 from django.utils.translation import gettext as _
 
-from accounts.models import RoleAssignment, Token, User, new_session_salt
+from accounts.models import RoleAssignment, Token, User, new_session_salt, username_key
 from audit.log import Author, append
 from config.errors import Conflict, Forbidden, InvalidParams, Unavailable
 from policies.batches import in_batches
@@ -82,6 +82,7 @@ def guarded_change(
                 change.diffs = journal.read()
             for diff in change.each_diff():
                 _validate(diff)
+            _check_usernames(change)
             guard.check(change.each_diff, own_tokens=own_tokens)
             for step in change.when_applied:
                 step(change)
@@ -173,6 +174,25 @@ def _validate(diff: Diff) -> None:
     for name in (f.name for f in checked if isinstance(f, JSONField)):
         if _has_huge_number(diff.after[name]):
             raise ValidationError({name: _("A number is too large. Write it as text.")})
+
+
+def _check_usernames(change: Change) -> None:
+    """A new name must not read as somebody else's, or an admin gives access to the wrong one."""
+    named = {d.pk for d in change.diffs if d.model is User and d.after and "username" in d.changed}
+    # A first sign-in picks a free name itself, and the person could do nothing about a refusal.
+    if not named or change.author.credential.startswith("oidc:"):
+        return
+    alike = defaultdict(set)
+    for name in User.objects.order_by().values_list("username", flat=True):
+        alike[username_key(name)].add(name)
+    for diff in change.each_diff():
+        if diff.model is User and diff.pk in named:
+            name = diff.sides[-1]["username"]
+            if others := alike[username_key(name)] - {name}:
+                text = _("%(name)s is too like the username %(other)s. Use that, or another name.")
+                raise Conflict(text % {"name": name, "other": min(others)}, reason="exists")
+            if name != (plain := User.normalize_username(name)):
+                raise ValidationError({"username": _("Write this as %s.") % plain})
 
 
 def _has_huge_number(value: Any) -> bool:

@@ -11,7 +11,7 @@ from django.utils.functional import cached_property
 from django.utils.translation import gettext as _
 from tablib import Dataset
 
-from accounts.models import Role, RoleAssignment, User, unexpired
+from accounts.models import Role, RoleAssignment, User, unexpired, username_key
 from gateway.console.exchange.resources import ROWS_PER_QUERY, Key, TextResource
 from policies.batches import in_batches
 from policies.journal import Diff
@@ -48,7 +48,9 @@ class UserResource(TextResource):
 
     @cached_property
     def _usernames(self) -> dict[str, str]:
-        return {name.casefold(): name for name in User.objects.values_list("username", flat=True)}
+        return {
+            username_key(name): name for name in User.objects.values_list("username", flat=True)
+        }
 
     @cached_property
     def _subs(self) -> dict[str | None, str]:
@@ -64,10 +66,10 @@ class UserResource(TextResource):
 
     def new(self, key: Key) -> User:
         name = User.normalize_username(key[0])
-        alike = self._usernames.get(name.casefold())
+        alike = self._usernames.get(username_key(name))
         if alike or name != key[0]:
             raise ValidationError({"username": _("Write this as %s.") % (alike or name)})
-        self._usernames[name.casefold()] = name
+        self._usernames[username_key(name)] = name
         return User(username=name)
 
     def show(self, user: User, column: str) -> str:

@@ -1,9 +1,13 @@
 from datetime import timedelta
 
 import pytest
+from django.core.management import call_command
 from django.utils import timezone
 
 from accounts.models import LinkedAccount, RoleAssignment, Token, User
+from accounts.signin.verifier import Identity
+from config.errors import Conflict
+from gateway.arrivals import user_for
 from policies.models import DataScope, ToolPermission
 from tests.api import user
 from tests.factories import UserFactory, grant
@@ -96,3 +100,29 @@ def test_persons_page_links_each_tool_scope_and_field_to_its_rule(pa):
     assert "2 records" in page
     assert "unit_cost" in page
     assert "gongdan.search_tickets" not in page
+
+
+@pytest.mark.parametrize("twin", ["Sales1", "Ｓales1", "ÉMILE"])
+def test_no_way_of_naming_a_user_makes_a_twin(pa, api, tmp_path, twin):
+    UserFactory(username="émile")
+    file, tech = tmp_path / "policy.yaml", user("tech1")
+    file.write_text(f"users: {{{twin}: {{}}}}")
+    names = list(User.objects.values_list("username"))
+    for command in (
+        ("user", "create", twin),
+        ("createsuperuser", "--noinput", "--username", twin),
+        ("policy", "apply", file),
+    ):
+        with pytest.raises(Conflict, match="too like"):
+            call_command(*command)
+    assert "too like" in pa.submit(url(User, "add"), username=twin).text
+    assert "too like" in pa.edit(tech, username=twin).text
+    assert api.admin("pa", "POST", "users", {"username": twin}).status_code == 409
+    assert api.admin("pa", "PATCH", f"users/{tech.pk}", {"username": twin}).status_code == 409
+    assert list(User.objects.values_list("username")) == names
+    assert user_for(Identity("new", "chat", twin, "", "", 0), "rest").casdoor_sub == "new"
+
+
+def test_user_is_renamed_in_case_alone_and_older_twins_can_be_edited(pa):
+    assert "changed successfully" in pa.edit(user("tech1"), username="Tech1").text
+    assert "changed successfully" in pa.edit(UserFactory(username="OPS1"), region="north").text
