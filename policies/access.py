@@ -1,6 +1,5 @@
 """What a person can see, and who can see a record, with the rules behind each."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -14,7 +13,7 @@ from config.errors import NotFound
 from policies.census import count_reached
 from policies.directory import Directory
 from policies.models import DataScope, IdentityMap
-from policies.models.rules import ANY
+from policies.models.rules import ANY, UUID_PATTERN
 from policies.policy import Policy, Profile, ScopeRule
 from policies.rulebook import Rulebook
 from policies.scopes import PERSON_ATTRIBUTES, Owners, Reach
@@ -93,7 +92,7 @@ def policy_of(user_id: object) -> Policy:
 
 def with_id(reference: str) -> Q:
     """A call takes a UUID in either case, so an admin's question does too."""
-    is_uuid = re.fullmatch(r"[0-9A-Fa-f]{8}(-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}", reference)
+    is_uuid = UUID_PATTERN.fullmatch(reference)
     return Q(source_entity_id__in={reference, reference.lower() if is_uuid else reference})
 
 

@@ -1,5 +1,6 @@
 """The rules that admins write: grants, data scopes and field policies."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar
@@ -14,10 +15,12 @@ from policies.constraints import check_constraints
 from policies.fields import FIELD_PATH, declared_paths, names_field
 from policies.models.catalogue import Tool
 from policies.scopes import check_scope
+from tools.adapters import BUILT_IN
 from tools.records import RecordType
 from tools.registry import registry
 
 ANY = "*"
+UUID_PATTERN = re.compile(r"[0-9A-Fa-f]{8}(-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}")
 
 
 @contextmanager
@@ -43,16 +46,22 @@ def mapped_entities() -> list[tuple[str, str]]:
 
 
 def check_record_id(source_system: str, entity_type: str, value: object) -> None:
-    """Refuse a record's number in place of its id, where it would match nothing."""
+    """Refuse a record's number, or its id in the wrong case: either would match nothing."""
+    text = str(value)
     entities = [
-        entity
+        (system, entity)
         for system, entity in registry().entities()
         if source_system in (ANY, system) and entity_type in (ANY, entity.name)
     ]
-    if all(entity.is_alias(str(value)) for entity in entities):
+    if all(entity.is_alias(text) for system, entity in entities):
         raise ValidationError(
             _("%s is a record's number. Give its id, which the identity map shows.") % value
         )
+    # A connector's upstream may well write its UUIDs in capitals. No built-in one does.
+    if UUID_PATTERN.fullmatch(text) and text != text.lower():
+        built_in = {system.key for system in BUILT_IN}
+        if all(system in built_in for system, entity in entities):
+            raise ValidationError(_("Write this as %s.") % text.lower())
 
 
 class RuleManager(models.Manager[Any]):

@@ -208,3 +208,17 @@ def test_a_tickets_number_is_refused_in_place_of_its_id(api):
     }.items():
         refused = api.admin("pa", "POST", resource, tickets | body)
         assert (refused.status_code, "is a record's number" in refused.text) == (400, True)
+
+
+def test_a_tickets_id_in_capitals_is_refused_with_its_spelling(api):
+    tickets = {"source_system": "gongdan", "entity_type": "ticket"}
+    key = IdentityMap.objects.filter(**tickets).first().source_entity_id
+    advice = f"Write this as {key}."
+    assert problems(f"{HEADER}\ngongdan,ticket,{key.upper()},sales1,\n")[0].endswith(advice)
+    scope = {"subject_type": "role", "subject_id": "internal_tech"}
+    for resource, body in {
+        "identity-map": {"source_entity_id": key.upper()},
+        "data-scopes": {**scope, "scope": {"source_entity_id": key.upper()}},
+    }.items():
+        refused = api.admin("pa", "POST", resource, tickets | body)
+        assert (refused.status_code, advice in refused.text) == (400, True)
