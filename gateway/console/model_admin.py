@@ -133,6 +133,13 @@ class ConsoleAdmin(ConsoleFields, admin.ModelAdmin):  # type: ignore[type-arg]
             offered += [f"{relation}__key__exact", f"{relation}__isnull"]
         return lookup in (*self.linked_lookups, *offered) or lookup.split("__")[0] in plain
 
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        # Django says so only for its own list's form, and other pages post their actions here too.
+        if "action" in request.POST and helpers.ACTION_CHECKBOX_NAME not in request.POST:
+            messages.warning(request, _("Tick at least one row first. Nothing was changed."))
+            return go_back(request)
+        return super().changelist_view(request, extra_context)
+
     def response_action(self, request: HttpRequest, queryset: Any) -> Any:
         for selected in request.POST.getlist(helpers.ACTION_CHECKBOX_NAME):
             self.opts.pk.clean(forms.CharField().clean(selected), None)

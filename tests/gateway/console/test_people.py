@@ -126,3 +126,12 @@ def test_no_way_of_naming_a_user_makes_a_twin(pa, api, tmp_path, twin):
 def test_user_is_renamed_in_case_alone_and_older_twins_can_be_edited(pa):
     assert "changed successfully" in pa.edit(user("tech1"), username="Tech1").text
     assert "changed successfully" in pa.edit(UserFactory(username="OPS1"), region="north").text
+
+
+@pytest.mark.parametrize(
+    ("model", "action"), [(User, "give_role"), (LinkedAccount, "approve_suggestions")]
+)
+def test_button_on_home_with_nothing_ticked_comes_back_and_says_so(pa, model, action):
+    response = pa.post(url(model), {"action": action, "next": "/admin/"}, follow=True)
+    assert response.redirect_chain == [("/admin/", 302)]
+    assert "Tick at least one" in response.text
