@@ -1,5 +1,7 @@
 """What can be done to the people selected in the list of users."""
 
+from typing import Any
+
 from django import forms
 from django.contrib import admin, messages
 from django.core.exceptions import ValidationError
@@ -12,6 +14,7 @@ from django.utils.translation import gettext_lazy as _
 
 from accounts.models import Role, RoleAssignment, Token, User
 from accounts.roles import CUSTOMER
+from config.errors import InvalidParams
 from gateway.console.guarded import KeptForm
 from gateway.console.model_admin import MOST_ROWS, ConsoleAdmin, answers, bounded_count
 from gateway.console.pages import go_back
@@ -36,8 +39,14 @@ class CoverForm(KeptForm, forms.Form):
     substitute = PersonField(label=_("Covered by"))
     until = LastDayField(label=_("Last day"))
 
+    def __init__(self, data: Any, away: QuerySet[User]) -> None:
+        super().__init__(data)
+        self.away = away
+
     def clean_substitute(self) -> User:
         person: User = self.cleaned_data["substitute"]
+        if self.away.filter(pk=person.pk).exists():
+            raise ValidationError(gettext("Choose somebody other than those who are away."))
         if not person.is_active or CUSTOMER in person.role_keys:
             raise ValidationError(gettext("Choose an active member of staff."))
         return person
@@ -83,7 +92,7 @@ def take_role(
 
 @admin.action(description=_("Have a colleague cover for them"))
 def cover(model_admin: ConsoleAdmin, request: HttpRequest, users: QuerySet[User]) -> HttpResponse:
-    form = CoverForm(answers(request))
+    form = CoverForm(answers(request), users)
     if not form.is_valid():
         lead = _(
             "Until the last day, the colleague can use their tools and see their records. "
@@ -92,6 +101,9 @@ def cover(model_admin: ConsoleAdmin, request: HttpRequest, users: QuerySet[User]
         return model_admin.ask(request, _("Cover for a colleague"), form, users, lead=lead)
     substitute = form.cleaned_data["substitute"]
     tools, scopes = lend_access(users, substitute, form.cleaned_data["until"])
+    if not (tools or scopes):
+        text = gettext("There is nothing to lend that %s does not have already.")
+        raise InvalidParams(text % substitute)
     text = gettext("Lent to %(name)s. Tools: %(tools)d. Scopes: %(scopes)d.")
     messages.success(request, text % {"name": substitute, "tools": tools, "scopes": scopes})
     return redirect("admin:accounts_user_access", substitute.pk)

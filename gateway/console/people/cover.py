@@ -15,7 +15,7 @@ from policies.scopes import SELF
 
 def lend_access(away: QuerySet[User], substitute: User, until: datetime) -> tuple[int, int]:
     """Returns how many tools and scopes were lent."""
-    lenders = list(Rulebook().policies(away.exclude(pk=substitute.pk)))
+    lenders = list(Rulebook().policies(away))
     tools = sum(_lend_tools(lender, substitute, until) for lender in lenders)
     return tools, sum(_lend_scopes(lender, substitute, until) for lender in lenders)
 

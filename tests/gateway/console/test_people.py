@@ -135,3 +135,10 @@ def test_button_on_home_with_nothing_ticked_comes_back_and_says_so(pa, model, ac
     response = pa.post(url(model), {"action": action, "next": "/admin/"}, follow=True)
     assert response.redirect_chain == [("/admin/", 302)]
     assert "Tick at least one" in response.text
+
+
+def test_cover_that_would_lend_nothing_is_refused(pa):
+    sales, until = user("sales1"), in_days(1)
+    assert "somebody other" in pa.act("cover", [sales], substitute=sales.pk, until=until).text
+    idle = [UserFactory()]
+    assert "nothing to lend" in pa.act("cover", idle, substitute=sales.pk, until=until).text
