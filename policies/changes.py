@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -21,7 +22,7 @@ from policies.codes import is_masked
 from policies.guard import Guard
 from policies.history import change_event, refusal_event
 from policies.journal import Diff, Journal
-from policies.models import IdentityMap, JournalRow, Revision
+from policies.models import DataScope, IdentityMap, JournalRow, Revision
 from policies.salespeople import pass_on_salespeople
 from policies.turns import writing_access
 from tools.registry import registry
@@ -83,6 +84,7 @@ def guarded_change(
             for diff in change.each_diff():
                 _validate(diff)
             _check_usernames(change)
+            _check_scopes_differ(change)
             guard.check(change.each_diff, own_tokens=own_tokens)
             for step in change.when_applied:
                 step(change)
@@ -193,6 +195,20 @@ def _check_usernames(change: Change) -> None:
                 raise Conflict(text % {"name": name, "other": min(others)}, reason="exists")
             if name != (plain := User.normalize_username(name)):
                 raise ValidationError({"username": _("Write this as %s.") % plain})
+
+
+def _check_scopes_differ(change: Change) -> None:
+    """Deleting a scope that had a copy would take nothing away. No index can compare JSON."""
+
+    @cache
+    def stored(**key: Any) -> list[Any]:
+        return list(DataScope.objects.filter(**key).values_list("scope", flat=True))
+
+    for diff in change.each_diff():
+        if diff.model is DataScope and (row := diff.after):
+            key = {name: row[name] for name in DataScope.NATURAL_KEY if name != "scope"}
+            if stored(**key).count(row["scope"]) > 1:
+                raise Conflict(_("They have this very scope already."), reason="exists")
 
 
 def _has_huge_number(value: Any) -> bool:

@@ -87,8 +87,8 @@ def random_write(draw):
     some = some.filter(**CRM)
     draw.choice(
         [
-            lambda: give_scope(person, "xiaoshou/customer", scope),
-            lambda: DataScope.objects.create(role_id="internal_sales", **CRM, scope=scope),
+            lambda: DataScope.objects.get_or_create(user=person, **CRM, scope=scope),
+            lambda: DataScope.objects.get_or_create(role_id="internal_sales", **CRM, scope=scope),
             lambda: DataScope.objects.filter(user=person).delete(),
             lambda: RoleAssignment.objects.filter(user=person).delete(),
             lambda: User.objects.filter(pk=person.pk).update(department_id=draw.choice("abc")),

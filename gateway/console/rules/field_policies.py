@@ -63,6 +63,10 @@ class FieldPolicyForm(TargetForm, ConsoleForm):
         if bool(data.get("declared")) == bool(data.get("pattern")):
             raise ValidationError(gettext("Pick a field or give a pattern, not both."))
         rule.field_path = data.get("declared") or data["pattern"]
+        rule.policy = data.get("policy", "")
+        key = dict(zip(FieldPolicy.NATURAL_KEY, rule.natural_key(), strict=True))
+        if FieldPolicy.objects.filter(**key).exclude(pk=rule.pk).exists():
+            raise ValidationError(gettext("This field has this policy already. Edit that one."))
         return data
 
 

@@ -89,7 +89,7 @@ def test_field_policy_is_picked_from_the_entitys_fields(pa, api):
     pa.submit(url(FieldPolicy, "add"), **new, declared="industry")
     assert {row["industry"] for row in api.data("sales1", "xiaoshou.search_customers")} == {"***"}
     assert "***" not in {row["industry"] for row in api.data("sa", "xiaoshou.search_customers")}
-    assert "repeats" in pa.submit(url(FieldPolicy, "add"), **new, declared="industry").text
+    assert "already" in pa.submit(url(FieldPolicy, "add"), **new, declared="industry").text
 
 
 def test_matrix_is_saved_as_one_change(pa, api):
@@ -221,3 +221,15 @@ def test_pin_to_nobody_is_not_passed_over_beside_a_value(pa, api):
     assert customers(api, "sales1") == [1, 2]
     pa.edit(record, sales_user=sales)
     assert customers(api, "sales1") == [1, 2, 3]
+
+
+def test_rule_that_exists_already_is_refused_in_words(pa, api):
+    before = everything()
+    scope = {"role": "internal_sales", "target": "xiaoshou/customer", "sales_user_id_self": "on"}
+    assert "scope already" in pa.submit(url(DataScope, "add"), **scope).text
+    [stored] = api.admin("pa", "GET", "data-scopes?subject_id=internal_sales").json()["results"]
+    assert api.admin("pa", "POST", "data-scopes", stored).status_code == 409
+    policy = {"target": "gongdan/ticket", "declared": "contactInfo", "policy": "mask"}
+    assert "policy already" in pa.submit(url(FieldPolicy, "add"), **policy).text
+    after = everything()
+    assert all(after[model] == before[model] for model in (DataScope, FieldPolicy))
