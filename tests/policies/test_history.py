@@ -101,7 +101,7 @@ def test_a_user_can_be_deleted_after_their_records_connector_is_gone(api):
 
 
 def test_the_commands_make_a_first_admin_whose_token_opens_the_admin_api(db):
-    run("user", "create", "first", "--role", "super_admin", "--sub", "abc")
+    run("user", "create", "first", "--role", "super_admin", "--sub", " abc\r")
     [token] = run("token", "create", "first", "--scope", "admin").splitlines()
     answer = Client().get("/api/admin/users", headers={"Authorization": f"Bearer {token}"})
     [first] = answer.json()["results"]

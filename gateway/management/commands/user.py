@@ -23,6 +23,7 @@ class Command(BaseCommand):
         known = list(Role.objects.values_list("key", flat=True))
         if unknown := set(roles) - set(known):
             raise CommandError(f"No such role: {min(unknown)}. There are: {', '.join(known)}.")
+        sub = sub and sub.strip()
         user = User(username=username, casdoor_sub=sub, customer_id=customer_id.strip())
         with guarded_change(COMMAND_LINE):
             user.full_clean()
