@@ -168,3 +168,18 @@ def test_rate_limit_follows_the_user_whatever_the_headers_say(api, settings):
     assert int(responses[2]["Retry-After"]) > 0
     assert [audit_row(response).outcome for response in responses] == ["ok", "error", "denied"]
     assert api.data("sales1", SEARCH)
+
+
+def test_constraint_and_scope_give_nothing_once_the_grant_is_gone(api, standins):
+    analyst = UserFactory()
+    limited = grant(analyst, SEARCH, constraints={"properties": {"limit": {"maximum": 5}}})
+    give_scope(analyst, "xiaoshou/customer", {"all": True})
+    assert api.data(analyst.username, SEARCH, limit=5)
+    standins.xiaoshou.requests.clear()
+    # A constraint is a column of its grant, so it stays behind only in one that has ended.
+    limited.expires_at = timezone.now()
+    for remove in (limited.save, limited.delete):
+        remove()
+        assert refusal(api.call(analyst.username, SEARCH, limit=5)) == DENIED
+        assert SEARCH not in listed(api, analyst.username)
+    assert not standins.xiaoshou.requests
