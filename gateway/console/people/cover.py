@@ -53,9 +53,9 @@ def _end_of_loan(lender: Policy, rule: Grant | ScopeRule, until: datetime) -> da
 
 
 def _lacks(policy: Policy, tool: str, until: datetime) -> bool:
-    """Whether they have no rule for the tool, or only a loan of it that ends sooner."""
+    """Whether they have no rule for the tool, or only allows that end sooner."""
     return all(
-        grant.allow and not grant.role_id and grant.expires_at and grant.expires_at < until
+        grant.allow and _end_of_loan(policy, grant, until) < until
         for grant in policy.decide_tool(tool).grants
     )
 

@@ -142,3 +142,12 @@ def test_cover_that_would_lend_nothing_is_refused(pa):
     assert "somebody other" in pa.act("cover", [sales], substitute=sales.pk, until=until).text
     idle = [UserFactory()]
     assert "nothing to lend" in pa.act("cover", idle, substitute=sales.pk, until=until).text
+
+
+def test_cover_outlasts_a_role_that_gives_the_colleague_the_same_tools(pa, api):
+    tech, ends = user("tech1"), timezone.now() + timedelta(1)
+    RoleAssignment.objects.create(user=tech, role_id="internal_sales", expires_at=ends)
+    pa.act("cover", [user("sales1")], substitute=tech.pk, until=in_days(30))
+    tech.role_assignments.filter(role="internal_sales").update(expires_at=timezone.now())
+    assert len(api.data("tech1", "xiaoshou.search_customers")) == 2
+    assert not ToolPermission.objects.filter(user=tech, tool="kb.search").exists()
