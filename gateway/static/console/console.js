@@ -4,7 +4,15 @@
 
   // A picker that takes typed values as well as its own choices.
   each("select.values", (select) => {
-    django.jQuery(select).select2({ theme: "admin-autocomplete" });
+    const picker = django.jQuery(select).select2({ theme: "admin-autocomplete" });
+    // Text left without Enter would be dropped, and the scope would lose that condition.
+    picker.on("select2:closing", ({ params }) => {
+      const search = select.nextElementSibling.querySelector(".select2-search__field");
+      const typed = search.value.trim();
+      if (!typed || params.args?.originalSelect2Event || picker.val().includes(typed)) return;
+      select.add(new Option(typed, typed, true, true));
+      picker.trigger("change");
+    });
   });
 
   // A select that offers only the group named after another field's value.

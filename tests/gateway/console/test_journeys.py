@@ -88,6 +88,22 @@ def test_giving_a_sales_manager_her_departments_customers(console, server):
     assert customers(server, "manager") == [1, 2]
 
 
+def test_a_value_typed_without_enter_stays_in_the_scope(console, server):
+    add_user(console, "hasty", "internal_sales", department_id="sales")
+    console.get_by_role("link", name="Add a scope").click()
+    console.select_option("#id_target", "xiaoshou/customer")
+    pick(console, "department_id", "own", "the person's own department")
+    console.locator("#id_source_entity_id + .select2").click()
+    console.keyboard.type("2")
+    press(console, "Save")
+    expect(console.locator(".messagelist")).to_contain_text("was added")
+    assert customers(server, "hasty") == [2]
+    [scope] = requests.get(
+        f"{server.url}/api/admin/data-scopes?limit=1000", headers={"X-Dev-User": "sa"}, timeout=30
+    ).json()["results"][-1:]
+    assert scope["scope"] == {"department_id": "$user.department_id", "source_entity_id": "2"}
+
+
 def test_explaining_and_mending_a_refusal(console, server):
     refused = call(server, "ops1", "xiaoshou.get_customer", customer_id=5)
     assert refused.status_code == 403
