@@ -181,8 +181,7 @@ def _validate(diff: Diff) -> None:
 def _check_usernames(change: Change) -> None:
     """A new name must not read as somebody else's, or an admin gives access to the wrong one."""
     named = {d.pk for d in change.diffs if d.model is User and d.after and "username" in d.changed}
-    # A first sign-in picks a free name itself, and the person could do nothing about a refusal.
-    if not named or change.author.credential.startswith("oidc:"):
+    if not named:
         return
     alike = defaultdict(set)
     for name in User.objects.order_by().values_list("username", flat=True):

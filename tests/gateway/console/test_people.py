@@ -120,7 +120,8 @@ def test_no_way_of_naming_a_user_makes_a_twin(pa, api, tmp_path, twin):
     assert api.admin("pa", "POST", "users", {"username": twin}).status_code == 409
     assert api.admin("pa", "PATCH", f"users/{tech.pk}", {"username": twin}).status_code == 409
     assert list(User.objects.values_list("username")) == names
-    assert user_for(Identity("new", "chat", twin, "", "", 0), "rest").casdoor_sub == "new"
+    arrived = user_for(Identity("new", "chat", twin, "", "", 0), "rest")
+    assert arrived.username.startswith(f"{User.normalize_username(twin)}-")
 
 
 def test_user_is_renamed_in_case_alone_and_older_twins_can_be_edited(pa):
