@@ -14,8 +14,8 @@ from accounts.roles import SUPER_ADMIN
 from config.errors import Forbidden, NotFound
 from gateway.console.api.base import PREVIEW, ResourceViewSet
 from gateway.console.api.fields import CustomerCode, RowSerializer, code_meant, user_key
+from gateway.console.records.selections import records_named
 from gateway.rest.transport import caller_of
-from policies.access import with_id, with_number
 from policies.codes import is_masked, shown_code
 from policies.directory import Directory
 from policies.entries import WRITABLE, effective_attributes, write_attribute
@@ -116,7 +116,7 @@ class EntryFilter(filters.FilterSet):  # type: ignore[misc]
         fields = (*IDENTITY, "alias", "tenant_id", "visibility_level")
 
     def named(self, entries: Any, name: str, reference: str) -> QuerySet[IdentityMap]:
-        return entries.filter(with_id(reference) | with_number(reference))  # type: ignore[no-any-return]
+        return entries & records_named(reference)  # type: ignore[no-any-return]
 
     def with_code(self, entries: Any, name: str, code: str) -> Any:
         # The answer would tell whether a guessed code is a real one, and whose.
