@@ -95,7 +95,7 @@ class Migration(migrations.Migration):
                 'verbose_name_plural': 'data scopes',
                 'ordering': ['id'],
                 'abstract': False,
-                'constraints': [models.CheckConstraint(condition=models.Q(models.Q(('role__isnull', True), ('user__isnull', False)), models.Q(('role__isnull', False), ('user__isnull', True)), _connector='OR'), name='datascope_has_one_subject', violation_error_message='Choose a role or a user, not both.')],
+                'constraints': [models.CheckConstraint(condition=models.Q(models.Q(('role__isnull', True), ('user__isnull', False)), models.Q(('role__isnull', False), ('user__isnull', True)), _connector='OR'), name='datascope_has_one_subject', violation_error_message='Choose either a role or a user.')],
             },
         ),
         migrations.CreateModel(
@@ -169,7 +169,7 @@ class Migration(migrations.Migration):
                 'verbose_name_plural': 'tool permissions',
                 'ordering': ['id'],
                 'abstract': False,
-                'constraints': [models.CheckConstraint(condition=models.Q(models.Q(('role__isnull', True), ('user__isnull', False)), models.Q(('role__isnull', False), ('user__isnull', True)), _connector='OR'), name='toolpermission_has_one_subject', violation_error_message='Choose a role or a user, not both.'), models.UniqueConstraint(fields=('role', 'tool'), name='one_grant_for_a_role'), models.UniqueConstraint(fields=('user', 'tool'), name='one_grant_for_a_user')],
+                'constraints': [models.CheckConstraint(condition=models.Q(models.Q(('role__isnull', True), ('user__isnull', False)), models.Q(('role__isnull', False), ('user__isnull', True)), _connector='OR'), name='toolpermission_has_one_subject', violation_error_message='Choose either a role or a user.'), models.UniqueConstraint(fields=('role', 'tool'), name='one_grant_for_a_role'), models.UniqueConstraint(fields=('user', 'tool'), name='one_grant_for_a_user')],
             },
         ),
     ]

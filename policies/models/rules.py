@@ -99,7 +99,7 @@ class SubjectRule(Rule):
                 condition=Q(role__isnull=True, user__isnull=False)
                 | Q(role__isnull=False, user__isnull=True),
                 name="%(class)s_has_one_subject",
-                violation_error_message=_("Choose a role or a user, not both."),
+                violation_error_message=_("Choose either a role or a user."),
             )
         ]
 

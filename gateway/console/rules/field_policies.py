@@ -61,7 +61,7 @@ class FieldPolicyForm(TargetForm, ConsoleForm):
         super().clean()
         data, rule = self.cleaned_data, self.instance
         if bool(data.get("declared")) == bool(data.get("pattern")):
-            raise ValidationError(gettext("Pick a field or give a pattern, not both."))
+            raise ValidationError(gettext("Either pick a field or give a pattern."))
         rule.field_path = data.get("declared") or data["pattern"]
         rule.policy = data.get("policy", "")
         key = dict(zip(FieldPolicy.NATURAL_KEY, rule.natural_key(), strict=True))
