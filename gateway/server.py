@@ -5,6 +5,7 @@ The main process answers no request. It watches the workers, runs the jobs and s
 
 import gc
 import os
+import signal
 import socket
 import sys
 from argparse import ArgumentParser, ArgumentTypeError
@@ -28,7 +29,7 @@ from config.settings.environment import address_settings
 from gateway.jobs import Scheduler
 from gateway.rate import current_limiter
 from gateway.schedule import JOBS
-from gateway.worker import apply_settings, start_worker
+from gateway.worker import STOP_SIGNALS, apply_settings, start_worker
 from tools.http import READ_SECONDS
 from tools.registry import registry
 
@@ -87,7 +88,12 @@ class Server(MPServer):
 
     def startup(self, *arguments: Any) -> None:
         WorkerProcess._spawn_method = "fork" if sys.platform == "linux" else "spawn"
-        super().startup(*arguments)  # type: ignore[no-untyped-call]
+        # A fork has this process's handlers until it sets its own, and they would swallow a stop.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+        try:
+            super().startup(*arguments)  # type: ignore[no-untyped-call]
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         WorkerProcess._spawn_method = "spawn"
         try:
             self.after_workers()

@@ -162,6 +162,20 @@ def test_ctrl_c_which_reaches_every_process_stops_the_server(seeded):
     assert server.process.wait(30) == 0
 
 
+def test_a_stop_that_comes_as_the_workers_start_is_not_lost(seeded):
+    seeded.script(f"""
+import os, signal, time
+from django.core.management import call_command
+os.register_at_fork(
+    after_in_parent=lambda: os.kill(os.getpid(), signal.SIGTERM),
+    after_in_child=lambda: time.sleep(1),
+)
+began = time.monotonic()
+call_command("serve", "--port={free_port()}", "--workers=2", "--no-jobs")
+assert time.monotonic() - began < 25, "a worker had to be killed"
+""")
+
+
 def test_the_demo_syncs_against_its_stand_ins_when_asked(installation):
     port = free_port()
     server = installation.start("demo", METRICS_PORT=str(port))
