@@ -4,15 +4,17 @@ The main process answers no request. It watches the workers, runs the jobs and s
 """
 
 import gc
+import math
 import os
 import signal
 import socket
 import sys
 from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -38,6 +40,7 @@ THREADS = 256
 MOST_WORKERS = 128
 DRAIN_MARGIN_SECONDS = 6
 EVERY_ADDRESS = ("0.0.0.0", "::")
+CGROUP = Path("/sys/fs/cgroup")
 
 
 def add_server_arguments(parser: ArgumentParser, *, workers: int) -> None:
@@ -60,7 +63,22 @@ def _from_one_to(most: int, text: str) -> int:
 
 
 def default_workers() -> int:
-    return min(os.cpu_count() or 1, 4)
+    """One for each core that this process may use, which may be fewer than the host has."""
+    return min(len(_allowed_cores()) or os.cpu_count() or 1, *_cpu_quotas(), 4)
+
+
+def _allowed_cores() -> list[int]:
+    return sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else []
+
+
+def _cpu_quotas() -> Iterator[int]:
+    """A container's limit in whole cores, as either version of cgroups states it."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):
+            stated = " ".join((CGROUP / name).read_text() for name in names)
+            quota, period = map(int, stated.split())
+            if quota > 0:
+                yield math.ceil(quota / period)
 
 
 def address_overrides(host: str, port: int) -> dict[str, Any]:
@@ -102,7 +120,7 @@ class Server(MPServer):
             raise
 
     def _spawn_worker(self, idx: int, target: Any, callback_loader: Any) -> WorkerProcess:  # type: ignore[override]
-        cores = sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else []
+        cores = _allowed_cores()
         core = cores[idx] if len(cores) == self.workers else None
         return super()._spawn_worker(idx, target, partial(callback_loader, core=core))
 

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 from django.conf import settings
@@ -40,8 +41,10 @@ def start_worker(
     overrides: dict[str, Any], windows: HostWindows, *, core: int | None
 ) -> Callable[..., Iterable[bytes]]:
     if core is not None and sys.platform == "linux":
-        # Its threads run one at a time anyway, and hand over faster on one core.
-        os.sched_setaffinity(0, {core})
+        # Its threads run one at a time anyway, and hand over faster on one core. A sandbox may
+        # forbid the call.
+        with suppress(OSError):
+            os.sched_setaffinity(0, {core})
     tune_memory()
     _watch_for_the_end()
     apply_settings(overrides)

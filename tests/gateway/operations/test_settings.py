@@ -6,6 +6,7 @@ from django.test import Client
 
 from accounts.models import User
 from config.settings.environment import address_settings, database_settings
+from gateway import server
 from tests.api import user
 
 
@@ -109,3 +110,24 @@ def test_rotating_the_key_keeps_tokens_and_sessions_and_ends_cursors(api, client
     assert client.get("/api/me").status_code == 200
     assert api.call("ops1", "gongdan.search_tickets", limit=2).status_code == 200
     assert api.call("ops1", "gongdan.search_tickets", limit=2, cursor=cursor).status_code == 400
+
+
+@pytest.mark.parametrize(
+    ("cores", "files", "workers"),
+    [
+        (64, {}, 4),
+        (2, {}, 2),
+        (64, {"cpu.max": "max 100000"}, 4),
+        (64, {"cpu.max": "50000 100000"}, 1),
+        (64, {"cpu/cpu.cfs_quota_us": "150000", "cpu/cpu.cfs_period_us": "100000"}, 2),
+        (3, {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 3),
+    ],
+)
+def test_default_workers_follow_a_containers_limits(monkeypatch, tmp_path, cores, files, workers):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(f"{text}\n")
+    monkeypatch.setattr("os.cpu_count", lambda: 64)
+    monkeypatch.setattr(server, "_allowed_cores", lambda: list(range(cores)))
+    monkeypatch.setattr(server, "CGROUP", tmp_path)
+    assert server.default_workers() == workers
