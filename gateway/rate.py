@@ -7,13 +7,14 @@ import time
 from contextlib import suppress
 from functools import cache
 from hashlib import blake2b
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from limits import RateLimitItem, parse_many
 from limits.errors import ConfigurationError, StorageError
 from limits.storage import RedisStorage
+from redis import Redis, RedisError
 
 from config.errors import RateLimited
 
@@ -87,8 +88,13 @@ class RedisWindows:
                 socket_timeout=REDIS_SECONDS,
                 socket_connect_timeout=REDIS_SECONDS,
             )
-        except (ValueError, ConfigurationError):
-            raise ImproperlyConfigured("REDIS_URL must look like redis://host:6379/0.") from None
+            # An unknown option in the query would otherwise fail every call. This opens nothing.
+            pool = cast(Redis, self._storage.storage).connection_pool
+            pool.connection_class(**pool.connection_kwargs)
+        except (TypeError, ValueError, ConfigurationError, RedisError):
+            raise ImproperlyConfigured(
+                "REDIS_URL must look like redis://host:6379/0, with only redis-py's options."
+            ) from None
         self._next_try = 0.0
 
     def count(self, user_id: str, limit: RateLimitItem) -> Window | None:
@@ -114,6 +120,8 @@ class Limiter:
             raise ImproperlyConfigured(
                 f"RATE_LIMIT must look like 600/minute, not {rate!r}."
             ) from None
+        if not self.limit.amount:
+            raise ImproperlyConfigured("RATE_LIMIT must be above 0, which would refuse every call.")
         self.host = HostWindows()
         self._redis = RedisWindows(redis_url) if redis_url else None
 

@@ -4,11 +4,9 @@ from django.core.exceptions import ImproperlyConfigured
 
 from config.settings.environment import text, whole_number
 
-AUDIT_RETENTION_DAYS = whole_number("AUDIT_RETENTION_DAYS", 0)
+AUDIT_RETENTION_DAYS = whole_number("AUDIT_RETENTION_DAYS", 0, most=36_500)
 AUDIT_ARCHIVE_DIR = text("AUDIT_ARCHIVE_DIR")
 
-if AUDIT_RETENTION_DAYS > 36_500:
-    raise ImproperlyConfigured("AUDIT_RETENTION_DAYS is at most 36500. 0 keeps every row.")
 # DATA_DIR is no default for it: a replica's own disk may go when the replica does.
 if AUDIT_RETENTION_DAYS and not AUDIT_ARCHIVE_DIR:
     raise ImproperlyConfigured(

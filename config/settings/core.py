@@ -68,7 +68,7 @@ SPECTACULAR_SETTINGS = {
 }
 
 RATE_LIMIT = text("RATE_LIMIT", "600/minute")
-SYNC_INTERVAL = whole_number("SYNC_INTERVAL", 300)
+SYNC_INTERVAL = whole_number("SYNC_INTERVAL", 300, most=365 * 24 * 3600)
 CONNECTORS_DIR = text("CONNECTORS_DIR")
 
 # Adapters and connectors find their address and key here by name. The gateway's own secrets are

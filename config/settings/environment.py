@@ -20,14 +20,26 @@ LOOPBACK_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
 
 def text(name: str, default: str = "") -> str:
     """A setting's text. A blank value, as `.env` files leave, counts as unset."""
-    return str(env.ENVIRON.get(name, "")).strip() or default
+    value = str(env.ENVIRON.get(name, "")).strip()
+    # Compose takes the quotes off a file's values, but `docker run --env-file` passes them on.
+    if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
+        value = value[1:-1].strip()
+    return value or default
 
 
-def whole_number(name: str, default: int) -> int:
+def whole_number(name: str, default: int, *, most: int) -> int:
     value = text(name, str(default))
-    if not value.isdecimal():
-        raise ImproperlyConfigured(f"{name} must be a whole number, not {value!r}.")
+    if not re.fullmatch("[0-9]{1,18}", value) or int(value) > most:
+        raise ImproperlyConfigured(f"{name} must be a whole number up to {most}, not {value!r}.")
     return int(value)
+
+
+def web_address(name: str) -> str:
+    value = text(name)
+    parts = split_url(value, "http", "https")
+    if value and (not parts or not parts.hostname or re.search(r"\s", value)):
+        raise ImproperlyConfigured(f"{name} must be an address such as https://example.com.")
+    return value
 
 
 def data_folder() -> Path:
@@ -67,21 +79,22 @@ def database_settings(url: str, folder: Path) -> dict[str, Any]:
         one_host = re.sub(r",[^/@]*(?=/|$)", "", url)
         is_known = split_url(one_host, "postgres", "postgresql", "sqlite")
         database = env.db_url_config(url) if is_known else {}
-    if database.get("NAME", "") in ("", ":memory:"):
+    if str(database.get("NAME", "")).strip("/") in ("", ":memory:"):
         # The value is not repeated, since it holds a password.
         raise ImproperlyConfigured(
             "DATABASE_URL must look like postgres://user:password@host:5432/name, with any "
             "punctuation in the password percent-encoded."
         )
     if url.lower().startswith("postgres"):
-        pool_size = max(2, whole_number("DATABASE_POOL_SIZE", 8))
+        pool_size = max(2, whole_number("DATABASE_POOL_SIZE", 8, most=1000))
         options = {
-            "pool": {"min_size": 1, "max_size": pool_size, "timeout": 3},
             "connect_timeout": 3,
             "prepare_threshold": 5,
             **database.get("OPTIONS", {}),
+            "pool": {"min_size": 1, "max_size": pool_size, "timeout": 3},
         }
-        return database | {"ENGINE": "config.postgresql", "OPTIONS": options}
+        name = database["NAME"].rstrip("/")
+        return database | {"ENGINE": "config.postgresql", "NAME": name, "OPTIONS": options}
     options = {
         "transaction_mode": "IMMEDIATE",
         # A command outwaits the largest import. A server waits only DATABASE_TIMEOUT.
@@ -92,18 +105,29 @@ def database_settings(url: str, folder: Path) -> dict[str, Any]:
     return database | {"ENGINE": engine, "CONN_MAX_AGE": None, "OPTIONS": options}
 
 
+def _as_browsers_send(hostname: str) -> str:
+    """Empty if Django would accept no request under this name."""
+    if ":" in hostname:
+        return f"[{hostname}]"
+    try:
+        host = hostname.encode("idna").decode().removesuffix(".")
+    except UnicodeError:
+        return ""
+    return host if re.fullmatch("[a-z0-9.-]+", host) else ""
+
+
 def address_settings(public_url: str) -> dict[str, Any]:
     address = split_url(public_url, "http", "https")
-    if not address or not address.hostname or address.path.strip("/") or address.username:
+    host = _as_browsers_send(address.hostname or "") if address else ""
+    if not address or not host or address.path.strip("/") or address.username:
         raise ImproperlyConfigured(
-            "PUBLIC_URL must look like https://gateway.example.com, with no path."
+            "PUBLIC_URL must look like https://gateway.example.com, with no path, and only "
+            "letters, digits, dots and hyphens in the host name."
         )
     secure = address.scheme == "https"
     # Browsers leave the default port out of the origins that they send.
-    origin = f"{address.scheme}://{address.netloc.lower()}".removesuffix(
-        ":443" if secure else ":80"
-    )
-    host = f"[{address.hostname}]" if ":" in address.hostname else address.hostname
+    port = "" if address.port in (None, 443 if secure else 80) else f":{address.port}"
+    origin = f"{address.scheme}://{host}{port}"
     return {
         "PUBLIC_URL": origin,
         "ALLOWED_HOSTS": [host, *LOOPBACK_HOSTS],

@@ -10,8 +10,10 @@ from config.settings.environment import (
     address_settings,
     data_folder,
     database_settings,
+    env,
     generated_key,
     text,
+    web_address,
     whole_number,
 )
 
@@ -36,13 +38,16 @@ globals().update(_address)
 SERVING = False
 
 DATABASES = {"default": database_settings(text("DATABASE_URL"), DATA_DIR)}
-DATABASE_TIMEOUT = whole_number("DATABASE_TIMEOUT", 30)
+DATABASE_TIMEOUT = whole_number("DATABASE_TIMEOUT", 30, most=24 * 3600)
 REDIS_URL = text("REDIS_URL")
 
-METRICS_HOST = text("METRICS_HOST", "127.0.0.1")
-METRICS_PORT = whole_number("METRICS_PORT", 0)
-# The exporter reads these, and the other OTEL_ settings, by itself.
-TRACING = bool(text("OTEL_EXPORTER_OTLP_ENDPOINT") or text("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"))
+METRICS_HOST = text("METRICS_HOST", "127.0.0.1").strip("[]")
+METRICS_PORT = whole_number("METRICS_PORT", 0, most=65_535)
+# The exporter reads these, and the other OTEL_ settings, by itself, so it is left clean values.
+env.ENVIRON.update({name: text(name) for name in env.ENVIRON if name.startswith("OTEL_")})
+TRACING = bool(
+    web_address("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") or web_address("OTEL_EXPORTER_OTLP_ENDPOINT")
+)
 TRACING_SERVICE_NAME = text("OTEL_SERVICE_NAME", "enterprise-gateway")
 
 LOG_LEVEL = text("LOG_LEVEL", "INFO").upper()

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from config.settings.environment import text
+from config.settings.environment import text, web_address
 
 AUTHENTICATION_BACKENDS = [
     "axes.backends.AxesStandaloneBackend",
@@ -35,12 +35,12 @@ AXES_DISABLE_ACCESS_LOG = True
 AXES_ENABLE_ADMIN = False
 AXES_VERBOSE = False
 
-OIDC_ISSUER = text("OIDC_ISSUER")
+OIDC_ISSUER = web_address("OIDC_ISSUER")
 OIDC_CLIENT_ID = text("OIDC_CLIENT_ID")
 OIDC_CLIENT_SECRET = text("OIDC_CLIENT_SECRET")
 OIDC_ORGANIZATION = text("OIDC_ORGANIZATION")
 OIDC_TRUSTED_CLIENTS = text("OIDC_TRUSTED_CLIENTS").replace(",", " ").split()
-OIDC_JWKS_URL = text("OIDC_JWKS_URL")
+OIDC_JWKS_URL = web_address("OIDC_JWKS_URL")
 
 # Read by mozilla-django-oidc.
 OIDC_AUTHENTICATION_CALLBACK_URL = "oidc-callback"

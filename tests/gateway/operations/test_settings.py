@@ -5,7 +5,7 @@ from django.db import OperationalError
 from django.test import Client
 
 from accounts.models import User
-from config.settings.environment import address_settings, database_settings
+from config.settings.environment import address_settings, database_settings, text
 from gateway import server
 from tests.api import user
 
@@ -32,12 +32,54 @@ def test_a_malformed_database_url_is_refused_without_repeating_it(url, tmp_path)
     ("url", "host"),
     [
         ("postgresql://u:a%23b@db:5432/name?sslmode=require", "db"),
+        ("postgres://u:a%23b@db/name/?pool=true", "db"),
         ("postgres://u:a%23b@one:5432,two:5433/name", "one,two"),
     ],
 )
 def test_a_postgresql_url_may_have_options_and_several_hosts(url, host, tmp_path):
     database = database_settings(url, tmp_path)
     assert (database["HOST"], database["PASSWORD"], database["NAME"]) == (host, "a#b", "name")
+    assert database["OPTIONS"]["pool"]["max_size"] == 8
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [('"/data" ', "/data"), ("'a,b'", "a,b"), ('""', "unset"), (" ", "unset"), ("'a", "'a")],
+)
+def test_quotes_that_an_env_file_passes_on_are_no_part_of_a_value(monkeypatch, typed, meant):
+    monkeypatch.setenv("SOME_SETTING", typed)
+    assert text("SOME_SETTING", "unset") == meant
+
+
+@pytest.mark.parametrize(
+    ("typed", "origin"),
+    [
+        ("https://Gateway.example.com:443/", "https://gateway.example.com"),
+        ("https://网关.example.com:8443", "https://xn--d6q013i.example.com:8443"),
+        ("http://[::1]:8000", "http://[::1]:8000"),
+    ],
+)
+def test_the_public_address_is_kept_as_browsers_send_it(typed, origin):
+    made = address_settings(typed)
+    assert made["CSRF_TRUSTED_ORIGINS"] == [origin]
+    assert made["ALLOWED_HOSTS"][0] in origin
+
+
+@pytest.mark.parametrize(
+    ("name", "typed"),
+    [
+        ("PUBLIC_URL", "https://gateway.example.com # live"),
+        ("PUBLIC_URL", "https://a.example.com,b.example.com"),
+        ("OIDC_ISSUER", "login.example.com"),
+        ("OTEL_EXPORTER_OTLP_ENDPOINT", "collector:4318"),
+        ("SYNC_INTERVAL", "999999999999"),
+    ],
+)
+def test_a_setting_that_could_never_work_stops_a_command_by_name(installation, name, typed):
+    done = installation.run("check", check=False, **{name: typed})
+    assert done.returncode == 1
+    assert f"{name} must" in done.stderr
+    assert "Traceback" not in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -47,7 +89,9 @@ def test_a_postgresql_url_may_have_options_and_several_hosts(url, host, tmp_path
         ({"SECRET_KEY": "a," * 30}, [], "no comma"),
         ({"RATE_LIMIT": "lots"}, [], "RATE_LIMIT must"),
         ({"RATE_LIMIT": "5/second;9/hour"}, [], "RATE_LIMIT must"),
+        ({"RATE_LIMIT": "0/minute"}, [], "RATE_LIMIT must"),
         ({"REDIS_URL": "localhost"}, [], "REDIS_URL must"),
+        ({"REDIS_URL": "redis://127.0.0.1:1/0?wait=1"}, [], "REDIS_URL must"),
         ({}, ["--workers", "0"], "from 1 to"),
         ({}, ["--port", "70000"], "from 1 to"),
     ],
