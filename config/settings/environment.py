@@ -1,5 +1,6 @@
 """The environment, and the settings that follow from an address or a folder."""
 
+import os
 import re
 import secrets
 import sys
@@ -95,6 +96,9 @@ def database_settings(url: str, folder: Path) -> dict[str, Any]:
         }
         name = database["NAME"].rstrip("/")
         return database | {"ENGINE": "config.postgresql", "NAME": name, "OPTIONS": options}
+    # It holds sessions, and SQLite would make it readable by all. Its side files take its mode.
+    with suppress(OSError):
+        os.close(os.open(database["NAME"], os.O_CREAT | os.O_EXCL, 0o600))
     options = {
         "transaction_mode": "IMMEDIATE",
         # A command outwaits the largest import. A server waits only DATABASE_TIMEOUT.

@@ -175,3 +175,7 @@ def test_default_workers_follow_a_containers_limits(monkeypatch, tmp_path, cores
     monkeypatch.setattr(server, "_allowed_cores", lambda: list(range(cores)))
     monkeypatch.setattr(server, "CGROUP", tmp_path)
     assert server.default_workers() == workers
+
+
+def test_only_its_owner_can_read_a_new_sqlite_file(tmp_path):
+    assert database_settings("", tmp_path)["NAME"].stat().st_mode & 0o077 == 0
