@@ -25,6 +25,10 @@ class BrokenLog(GatewayError):
     """The first thing in the log that is not as it was sealed."""
 
 
+class Unsigned(BrokenLog):
+    """Seals that no known key has signed."""
+
+
 @dataclass(frozen=True, slots=True)
 class Report:
     rows: int
@@ -77,7 +81,7 @@ class Walk:
 
     def require_proof(self) -> None:
         if self.unproven and self.last:
-            raise BrokenLog(
+            raise Unsigned(
                 f"Seals {self.unproven.number} to {self.last.number} (up to row "
                 f"{self.last.last_row}) are not signed with SECRET_KEY or a fallback. They are "
                 "forged, or their key was dropped too soon: put it in SECRET_KEY_FALLBACKS, or "

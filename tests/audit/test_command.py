@@ -94,3 +94,16 @@ def test_csv_keeps_names_as_text(db, monkeypatch):
     rows = list(csv.DictReader(io.StringIO(text)))[::-1]
     assert [row["username"] for row in rows] == [*(f"'{name}" for name in risky), '王,"芳"']
     assert (rows[0]["request"], rows[0]["user_id"]) == ('{"limit":5}', "")
+
+
+def test_a_shell_without_the_servers_key_cannot_spoil_the_chain(audit, settings):
+    write_sealed(2)
+    write()
+    key, settings.SECRET_KEY = settings.SECRET_KEY, "generated for this shell"
+    settings.SECRET_KEY_IS_GENERATED = True
+    with pytest.raises(CommandError, match="Nothing was sealed"):
+        audit("seal")
+    with pytest.raises(CommandError, match="SECRET_KEY is not set here"):
+        audit("verify")
+    settings.SECRET_KEY = key
+    assert "verifies: 3 rows" in audit("verify", "--checkpoint", audit("seal"))

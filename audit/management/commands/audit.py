@@ -13,12 +13,13 @@ from django.core.management import BaseCommand, CommandError
 from django.utils import timezone
 
 from audit.archives import Archives
+from audit.chain import is_signed
 from audit.export import CONTENT_TYPES, stream
 from audit.horizon import newest_id, settled_id
 from audit.retention import apply_retention
 from audit.sealing import latest_seal, seal
 from audit.search import search
-from audit.verification import BrokenLog, accept, verify
+from audit.verification import BrokenLog, Unsigned, accept, verify
 
 PROGRESS_SECONDS = 2
 
@@ -46,6 +47,13 @@ def require_unarchived(after: int | None) -> None:
             f"Rows up to {head.archived_row} are in archives. Read them there, then go on after "
             "that id."
         )
+
+
+def key_hint(fault: BrokenLog) -> str:
+    """A shell or a cron job easily lacks the server's environment."""
+    if isinstance(fault, Unsigned) and settings.SECRET_KEY_IS_GENERATED:
+        return " SECRET_KEY is not set here, though. If the server has one, try with that first."
+    return ""
 
 
 class Command(BaseCommand):
@@ -84,11 +92,18 @@ class Command(BaseCommand):
         try:
             getattr(self, step)(**options)
         except BrokenLog as fault:
-            raise CommandError(f"The audit log does not verify. {fault}") from None
+            raise CommandError(f"The audit log does not verify. {fault}{key_hint(fault)}") from None
         except (OSError, ArgumentTypeError) as error:
             raise CommandError(error) from None
 
     def seal(self, **_: Any) -> None:
+        # One seal under a stray key would stop every later verification, and cannot be removed.
+        if (head := latest_seal()) and not is_signed(head):
+            raise CommandError(
+                f"Nothing was sealed: seal {head.number} is not signed with the SECRET_KEY that "
+                "this command has, or a fallback. Give it the server's keys. If it has them, run "
+                "`audit verify`."
+            )
         newest = newest_id()
         seal()
         head = latest_seal()
