@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 import orjson
-from django.db import connection
+from django.db import OperationalError, connection
 from django.db.models import F, Func, QuerySet, TextField
 from django.db.models.functions import Cast
 
@@ -43,12 +43,33 @@ def read_values(
     order, beyond = ("-id", "id__lt") if newest_first else ("id", "id__gt")
     rest = rows
     while True:
-        page = list(rest.order_by(order).values_list("id", *columns)[:ROWS_PER_PAGE])
+        page = _fetch(rest.order_by(order).values_list("id", *columns)[:ROWS_PER_PAGE])
         yield from page
         if len(page) < ROWS_PER_PAGE:
             return
         # Of two bounds on the id SQLite seeks to the first, so this one must lead.
         rest = AuditLog.objects.filter(**{beyond: page[-1][0]}) & rows
+
+
+def _fetch(page: QuerySet[AuditLog, tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+    try:
+        return list(page)
+    except OperationalError as error:
+        if not str(error).startswith("Could not decode"):
+            raise
+    # SQLite stores text that is not UTF-8 if it is written by hand.
+    connection.connection.text_factory = _text_or_bytes
+    try:
+        return list(page)
+    finally:
+        connection.connection.text_factory = str
+
+
+def _text_or_bytes(stored: bytes) -> str | bytes:
+    try:
+        return stored.decode()
+    except UnicodeDecodeError:
+        return stored
 
 
 def read_lines(rows: QuerySet[AuditLog], *, newest_first: bool = False) -> Iterator[Line]:

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 
-from django.db import transaction
+from django.db import DataError, connection, transaction
 
 from audit.chain import MARK, accepted_by, is_intact, is_signed, marks_of, next_seal
 from audit.log import Author, Event, append
 from audit.models import AuditLog, Seal
 from audit.rows import Line, read_lines
 from audit.sealing import ROWS_PER_SEAL, announce, latest_seal, lock_latest_seal
+from config.database import run_statement
 from config.errors import GatewayError, InvalidParams
 
 # A seal, and the rows that are now found in its span of ids.
@@ -19,6 +21,13 @@ Batch = tuple[Seal, list[Line]]
 
 SEALS_PER_PAGE = 200
 _CHECKPOINT = re.compile(r"([1-9][0-9]{0,17}):([0-9a-f]{64})")
+_MALFORMED = {
+    "postgresql": "at NOT BETWEEN '1970-01-01' AND '9999-01-01'",
+    "sqlite": """datetime(at, '+0 days') IS NOT substr(at, 1, 19) OR typeof(marks) != 'blob'
+        OR typeof(last_row) != 'integer' OR vouches NOT IN (0, 1)
+        OR typeof(archived_seal) != 'integer' OR typeof(archived_row) != 'integer'
+        OR 'blob' IN (typeof(previous), typeof(accepted), typeof(signature), typeof(digest))""",
+}
 
 
 class BrokenLog(GatewayError):
@@ -97,15 +106,29 @@ def verify(
 ) -> Report:
     """Raises `BrokenLog`. `archives` are checked too, as the start of the same chain."""
     kept = [_parse_checkpoint(text) for text in checkpoints]
-    while True:
-        head = latest_seal()
-        try:
-            return _verify(Walk(head, kept), archives, progress)
-        except BrokenLog:
-            # Retention may have taken the oldest rows from under the walk.
-            now = latest_seal()
-            if not (head and now and now.archived_seal > head.archived_seal):
-                raise
+    with _naming_malformed_seals():
+        while True:
+            head = latest_seal()
+            try:
+                return _verify(Walk(head, kept), archives, progress)
+            except BrokenLog:
+                # Retention may have taken the oldest rows from under the walk.
+                now = latest_seal()
+                if not (head and now and now.archived_seal > head.archived_seal):
+                    raise
+
+
+@contextmanager
+def _naming_malformed_seals() -> Iterator[None]:
+    """A seal that was edited by hand may hold what cannot even be read or hashed."""
+    try:
+        yield
+    except (AttributeError, TypeError, ValueError, DataError):
+        query = f"SELECT min(number) FROM audit_seal WHERE {_MALFORMED[connection.vendor]}"
+        [(number,)] = run_statement(query)
+        if number is None:
+            raise
+        raise BrokenLog(f"Seal {number} was changed.") from None
 
 
 def accept(checkpoints: Iterable[str]) -> Seal:

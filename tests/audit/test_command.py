@@ -4,11 +4,13 @@ import io
 import orjson
 import pytest
 from django.core.management import CommandError, call_command
+from django.db import connection
 from django.utils import timezone
 
 from audit.export import stream
 from audit.log import Author
 from audit.models import AuditLog
+from config.database import run_statement
 from tests.audit.entries import days_ago, write, write_sealed
 from tests.flushing import unprotected_log
 
@@ -107,3 +109,40 @@ def test_a_shell_without_the_servers_key_cannot_spoil_the_chain(audit, settings)
         audit("verify")
     settings.SECRET_KEY = key
     assert "verifies: 3 rows" in audit("verify", "--checkpoint", audit("seal"))
+
+
+@pytest.mark.parametrize("number", [1, 2])
+@pytest.mark.parametrize(
+    ("vendor", "change"),
+    [
+        ("postgresql", "at = 'infinity'"),
+        ("sqlite", "at = 'x'"),
+        ("sqlite", "at = '2026-02-31 09:30:00'"),
+        ("sqlite", "marks = 'x'"),
+        ("sqlite", "last_row = 'x'"),
+        ("sqlite", "vouches = 'x'"),
+        ("sqlite", "signature = x'ff'"),
+    ],
+)
+def test_a_seal_edited_into_nonsense_is_named(audit, vendor, change, number):
+    if connection.vendor != vendor:
+        pytest.skip(f"is about {vendor}")
+    write_sealed(2, 2)
+    with unprotected_log():
+        run_statement(f"UPDATE audit_seal SET {change} WHERE number = {number}")
+    with pytest.raises(CommandError, match=f"Seal {number} was changed"):
+        audit("verify")
+
+
+def test_a_row_that_is_not_utf8_is_named_and_does_not_stop_the_sealing(audit):
+    if connection.vendor != "sqlite":
+        pytest.skip("is about SQLite")
+    (sealed,), (unsealed,) = write_sealed(1), write()
+    garble = "UPDATE audit_auditlog SET username = CAST(x'ff' AS text) WHERE id = %s"
+    with unprotected_log():
+        run_statement(garble, [unsealed])
+    assert "verifies: 2 rows" in audit("verify", "--checkpoint", audit("seal"))
+    with unprotected_log():
+        run_statement(garble, [sealed])
+    with pytest.raises(CommandError, match=f"Row {sealed} was changed"):
+        audit("verify")
