@@ -78,6 +78,7 @@ def test_cursor_behind_the_archives_is_an_error_not_a_silent_gap(audit, settings
         ("export --after 1.5", "not the id"),
         ("export --after 999999999", "ends before"),
         ("export --cursor-file unused --to 2026-03-01", "would move past"),
+        ("export --cursor-file no-such-folder/cursor", "Cannot write in"),
         ("verify --archives no-such-folder", "no archives"),
         ("archive", "Retention is off"),
     ],

@@ -164,6 +164,8 @@ class Command(BaseCommand):
             raise CommandError("--cursor-file would move past the rows that --to leaves out.")
         if since and until and since > until:
             raise CommandError("--from is later than --to.")
+        if cursor_file and not os.access(cursor_file.parent, os.W_OK | os.X_OK):
+            raise CommandError(f"Cannot write in {cursor_file.parent}, to keep the cursor there.")
         if cursor_file and cursor_file.exists():
             after = row_id(cursor_file.read_text(errors="replace").strip())
         require_unarchived(after)
