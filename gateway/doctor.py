@@ -1,9 +1,12 @@
 """Tries everything that the gateway depends on, and says how to mend what fails."""
 
+import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
@@ -12,17 +15,34 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import Error as DatabaseFault
 from django.db import connection
 
-from accounts.models import RoleAssignment
+from accounts.models import RoleAssignment, User
 from accounts.roles import SUPER_ADMIN
 from accounts.signin.provider import check_provider
+from audit.chain import is_signed
+from audit.sealing import latest_seal
+from audit.triggers import PROTECTED
+from config.database import run_statement
 from config.errors import GatewayError, UpstreamError
+from gateway.rate import current_limiter
 from policies.installation import schema_is_current
 from policies.models import ToolPermission
+from policies.triggers import WATCHED
 from tools.http import SHAPE_ERRORS, Upstream
 from tools.registry import registry
 from tools.shapes import System
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
+SHORTEST_KEY = 32
+_TABLES_WITH_TRIGGERS = {
+    "postgresql": """SELECT relname FROM pg_trigger JOIN pg_class ON pg_class.oid = tgrelid
+        WHERE NOT tgisinternal AND tgenabled != 'D' AND pg_table_is_visible(tgrelid)""",
+    "sqlite": "SELECT tbl_name FROM sqlite_master WHERE type = 'trigger'",
+}
+_OUT_OF_REACH = """
+    SELECT name FROM unnest(%s::text[]) AS name, unnest('{SELECT,INSERT}'::text[]) AS use
+    WHERE NOT has_table_privilege(name, use)
+    UNION SELECT name FROM pg_get_serial_sequence('audit_auditlog', 'id') AS name
+    WHERE NOT has_sequence_privilege(name, 'USAGE, SELECT') ORDER BY 1"""
 # By how an error's reason starts.
 REMEDIES = {
     ("HTTP 401", "HTTP 403"): "It refuses the key, or the key lacks a right.",
@@ -44,8 +64,45 @@ class Finding:
     lines: tuple[str, ...] = ()
 
 
+def check_settings() -> None:
+    """What `serve` will not start with."""
+    advice = "Make one with: python3 -c 'import secrets; print(secrets.token_urlsafe(50))'"
+    if connection.vendor == "postgresql" and settings.SECRET_KEY_IS_GENERATED:
+        raise ImproperlyConfigured(
+            f"Set SECRET_KEY: every replica on this database must share it. {advice}"
+        )
+    # Commas and spaces separate the fallbacks, so a key that held one could never be rotated.
+    if len(settings.SECRET_KEY) < SHORTEST_KEY or re.search(r"[,\s]", settings.SECRET_KEY):
+        raise ImproperlyConfigured(
+            f"SECRET_KEY needs at least {SHORTEST_KEY} characters, and no comma or space. {advice}"
+        )
+    current_limiter()
+
+
+def check_database() -> None:
+    """What `serve` will not start on."""
+    if not schema_is_current():
+        raise GatewayError("The database is not up to date. Run `enterprise-gateway migrate`.")
+    # A migration takes them off, and puts them back only if it reaches its end.
+    guarded = {*PROTECTED, *(model._meta.db_table for model in WATCHED)}
+    present = {table for (table,) in run_statement(_TABLES_WITH_TRIGGERS[connection.vendor])}
+    if bare := guarded - present:
+        raise GatewayError(
+            f"The triggers of {min(bare)} are missing: a migration was cut short, or they were "
+            "dropped. Run `enterprise-gateway migrate`, then `enterprise-gateway audit verify`."
+        )
+    if connection.vendor == "postgresql":
+        tables = connection.introspection.django_table_names(only_existing=True)
+        if closed := run_statement(_OUT_OF_REACH, [tables]):
+            raise GatewayError(
+                f"The role in DATABASE_URL lacks rights on {closed[0][0]}. Grant it SELECT, "
+                "INSERT, UPDATE and DELETE on all tables, and USAGE on all sequences."
+            )
+
+
 def examine() -> Iterator[Finding]:
-    yield _tried("database", _check_database)
+    yield _tried("settings", _examine_settings)
+    yield _tried("database", _examine_database)
     try:
         systems = registry().systems.values()
     except ImproperlyConfigured as error:
@@ -66,10 +123,29 @@ def _tried(subject: str, check: Callable[[], Iterable[str]]) -> Finding:
         return Finding(subject, "FAILED", (str(error),))
 
 
-def _check_database() -> Iterator[str]:
+def _examine_settings() -> Iterator[str]:
+    check_settings()
+    if not current_limiter().reaches_redis():
+        raise GatewayError("Redis does not answer, or refuses the password. Check REDIS_URL.")
+    if settings.AUDIT_RETENTION_DAYS:
+        folder = Path(settings.AUDIT_ARCHIVE_DIR).expanduser().absolute()
+        nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+            raise GatewayError(f"Archives cannot be written in {folder}. Check AUDIT_ARCHIVE_DIR.")
+    if settings.PUBLIC_URL_IS_DEFAULT:
+        yield "PUBLIC_URL is not set. Behind a proxy, set it to the address that people use."
+
+
+def _examine_database() -> Iterator[str]:
     try:
-        if not schema_is_current():
-            raise GatewayError("It is not up to date. Run `enterprise-gateway migrate`.")
+        check_database()
+        if (head := latest_seal()) and not is_signed(head):
+            raise GatewayError(
+                "The newest audit seal is not signed with SECRET_KEY or a fallback. After a change "
+                "of key, put the old one in SECRET_KEY_FALLBACKS before you start `serve`."
+            )
+        if User.objects.filter(from_demo=True).exists():
+            yield "This is the demo's database, which `serve` refuses."
         if not ToolPermission.objects.exists():
             yield "No tool is granted yet. Run `enterprise-gateway loaddata baseline`."
         if not RoleAssignment.objects.filter(role=SUPER_ADMIN).exists():
@@ -77,8 +153,6 @@ def _check_database() -> Iterator[str]:
     except DatabaseFault as error:
         cause = str(error).partition("\n")[0]
         raise GatewayError(f"{cause}. Check DATABASE_URL, and that the database is up.") from None
-    if connection.vendor == "postgresql" and settings.SECRET_KEY_IS_GENERATED:
-        raise GatewayError("Set SECRET_KEY: every replica on this database must share it.")
 
 
 def _examine_system(system: System) -> Finding:

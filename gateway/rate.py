@@ -97,6 +97,9 @@ class RedisWindows:
             ) from None
         self._next_try = 0.0
 
+    def answers(self) -> bool:
+        return self._storage.check()
+
     def count(self, user_id: str, limit: RateLimitItem) -> Window | None:
         """None while Redis is down."""
         if time.monotonic() < self._next_try:
@@ -124,6 +127,10 @@ class Limiter:
             raise ImproperlyConfigured("RATE_LIMIT must be above 0, which would refuse every call.")
         self.host = HostWindows()
         self._redis = RedisWindows(redis_url) if redis_url else None
+
+    def reaches_redis(self) -> bool:
+        """Also true where there is none to reach."""
+        return not self._redis or self._redis.answers()
 
     def count(self, user_id: str) -> None:
         # The host always counts, so that it is up to date when Redis fails.

@@ -5,6 +5,7 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.test import override_settings
 
+from tests.audit.entries import write_sealed
 from tests.live import free_port
 from tools.standins import Reply, faults
 
@@ -22,7 +23,7 @@ def doctor():
 def test_sound_installation_passes_without_spending_or_printing_a_key(demo, standins):
     passed, printed = doctor()
     assert passed
-    assert printed.count("ok     ") == 8
+    assert printed.count("ok     ") == 9
     assert not any(standin.key in printed for standin in standins.all)
     assert [request.json for request in standins.serper.requests] == [{}]
     assert standins.sandbox.writes == standins.doc.writes == standins.gongdan.writes == []
@@ -92,3 +93,22 @@ def test_command_reports_an_empty_database_and_a_broken_connector_together(insta
     assert done.returncode == 1
     assert "enterprise-gateway migrate" in done.stdout
     assert "broken.yaml: url_env: It is required." in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("changed", "told"),
+    [
+        ({"SECRET_KEY": "short"}, "at least 32"),
+        ({"SECRET_KEY": "rotated-without-a-fallback-" * 2}, "SECRET_KEY_FALLBACKS"),
+        ({"RATE_LIMIT": "lots"}, "RATE_LIMIT must"),
+        ({"REDIS_URL": "redis://127.0.0.1:{port}"}, "Check REDIS_URL"),
+        ({"AUDIT_RETENTION_DAYS": "1", "AUDIT_ARCHIVE_DIR": f"{__file__}/old"}, "Archives cannot"),
+    ],
+)
+def test_a_setting_that_would_fail_the_server_or_its_jobs_fails(demo, settings, changed, told):
+    write_sealed(1)
+    for name, value in changed.items():
+        setattr(settings, name, value.format(port=free_port()))
+    passed, printed = doctor()
+    assert not passed
+    assert told in printed

@@ -6,7 +6,7 @@ from gateway.doctor import examine
 
 
 class Command(BaseCommand):
-    help = "Check the database, each system's address, key and rights, and the OIDC issuer."
+    help = "Check the settings, the database, each system's key and rights, and the OIDC issuer."
     requires_system_checks = []
 
     def handle(self, **options: Any) -> None:

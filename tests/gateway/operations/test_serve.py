@@ -4,10 +4,12 @@ import json
 import signal
 import sqlite3
 import threading
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import psutil
+import psycopg
 import pytest
 import requests
 from prometheus_client.parser import text_string_to_metric_families
@@ -54,6 +56,38 @@ def test_serve_refuses_unapplied_migrations_and_applies_none(installation):
     assert "enterprise-gateway migrate" in done.stderr
     tables = "from django.db import connection as c; print(c.introspection.table_names())"
     assert installation.script(tables).strip() == "[]"
+
+
+@pytest.mark.parametrize("app", ["policies", "audit"])
+def test_serve_refuses_a_database_that_a_migration_left_without_triggers(installation, app):
+    installation.run("migrate")
+    installation.script(f"from {app}.triggers import remove_triggers; remove_triggers()")
+    for command in ("serve", "doctor"):
+        done = installation.run(command, check=False)
+        assert done.returncode == 1
+        assert "triggers of" in done.stderr + done.stdout
+    installation.run("migrate")
+    installation.run("doctor")
+
+
+def test_a_role_that_owns_nothing_can_seal_with_the_documented_grants(installation):
+    if not (url := installation.env["DATABASE_URL"]):
+        pytest.skip("is about PostgreSQL")
+    role = f"server_{uuid.uuid4().hex}"
+    as_role = {"PGOPTIONS": f"-c role={role}"}
+    installation.seed()
+    with psycopg.connect(url, autocommit=True) as owner:
+        owner.execute(f"CREATE ROLE {role}")
+        try:
+            owner.execute(
+                f"GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO {role}"
+            )
+            assert "lacks rights" in installation.run("serve", check=False, **as_role).stderr
+            owner.execute(f"GRANT USAGE ON ALL SEQUENCES IN SCHEMA public TO {role}")
+            installation.run("doctor", **as_role)
+            installation.run("audit", "seal", **as_role)
+        finally:
+            owner.execute(f"DROP OWNED BY {role}; DROP ROLE {role}")
 
 
 def test_the_rate_limit_and_the_metrics_span_the_workers(server, seeded, standins):
