@@ -169,8 +169,8 @@ def test_rotating_the_key_keeps_tokens_and_sessions_and_ends_cursors(api, client
 )
 def test_default_workers_follow_a_containers_limits(monkeypatch, tmp_path, cores, files, workers):
     (tmp_path / "cpu").mkdir()
-    for name, text in files.items():
-        (tmp_path / name).write_text(f"{text}\n")
+    for name, stated in files.items():
+        (tmp_path / name).write_text(f"{stated}\n")
     monkeypatch.setattr("os.cpu_count", lambda: 64)
     monkeypatch.setattr(server, "_allowed_cores", lambda: list(range(cores)))
     monkeypatch.setattr(server, "CGROUP", tmp_path)
