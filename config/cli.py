@@ -16,6 +16,10 @@ def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
     try:
         execute_from_command_line(sys.argv)
+    except BrokenPipeError:
+        # The reader has gone, as `head` does, and the exit would try to write to it again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
     except (GatewayError, ImproperlyConfigured) as error:
         sys.exit(f"Error: {error}")
     except (OperationalError, ProgrammingError) as error:

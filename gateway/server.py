@@ -183,9 +183,10 @@ def _start_duties(running: ExitStack, *, jobs: bool) -> None:
 
 def _check_tracing() -> None:
     try:
-        import_module("gateway.tracing")
+        tracing = import_module("gateway.tracing")
     except ModuleNotFoundError:
         raise CommandError("Tracing needs its extra. Run: pip install '.[tracing]'") from None
+    tracing.span_processor().shutdown()
 
 
 def drain_seconds() -> int:

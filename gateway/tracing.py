@@ -4,6 +4,7 @@ import time
 from multiprocessing.util import Finalize
 
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.http import HttpRequest, HttpResponse
 from opentelemetry import trace
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -19,12 +20,20 @@ from gateway.trail import Trail, call_observers, outcome_of
 tracer = trace.get_tracer("enterprise-gateway")
 
 
+def span_processor() -> BatchSpanProcessor:
+    """As the SDK's own `OTEL_` settings describe it."""
+    try:
+        return BatchSpanProcessor(OTLPSpanExporter())
+    except ValueError as error:
+        raise ImproperlyConfigured(f"An OTEL_ setting is wrong: {error}") from None
+
+
 def traced(inner: Handler) -> Handler:
     """A middleware, which a worker puts first when tracing is on."""
     resource = Resource.create({"service.name": settings.TRACING_SERVICE_NAME})
     provider = TracerProvider(resource=resource, shutdown_on_exit=False)
     Finalize(None, provider.shutdown, exitpriority=0)
-    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+    provider.add_span_processor(span_processor())
     trace.set_tracer_provider(provider)
     call_observers.append(trace_call)
     propagator = TraceContextTextMapPropagator()

@@ -1,8 +1,10 @@
 """`serve` as real processes."""
 
 import json
+import os
 import signal
 import sqlite3
+import subprocess
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +17,7 @@ import requests
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.gateway.operations.conftest import call, eventually
-from tests.live import Installation, free_port
+from tests.live import MANAGE, Installation, free_port
 from tools.standins import Reply, faults
 
 LIMIT = 60
@@ -161,6 +163,24 @@ def test_sigterm_lets_a_call_end_and_its_spans_go_out(seeded, standins):
     assert spans.count(bytes.fromhex(trace_id)) == 2
     assert b"call gongdan.get_ticket" in spans
     assert b"TK-2026" not in spans
+
+
+def test_a_wrong_tracing_setting_stops_serve_with_its_cause(seeded):
+    pytest.importorskip("opentelemetry.sdk", reason="needs the tracing extra")
+    port = str(free_port())
+    wrong = {"OTEL_EXPORTER_OTLP_ENDPOINT": "http://127.0.0.1:1", "OTEL_BSP_MAX_QUEUE_SIZE": "0"}
+    done = seeded.run("serve", "--port", port, check=False, **wrong)
+    assert done.returncode == 1
+    assert done.stderr.splitlines()[-1].startswith("Error: An OTEL_ setting is wrong: max_queue")
+
+
+def test_a_command_whose_reader_has_gone_ends_quietly(seeded):
+    reader, writer = os.pipe()
+    os.close(reader)
+    env = os.environ | seeded.env | {"PYTHONUNBUFFERED": "1"}
+    done = subprocess.run([*MANAGE, "doctor"], stdout=writer, stderr=subprocess.PIPE, env=env)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (1, b"")
 
 
 def test_on_sqlite_a_call_waits_for_a_writer_only_as_long_as_it_is_told(seeded, standins):
