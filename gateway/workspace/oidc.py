@@ -4,7 +4,7 @@ Its own checks are replaced: it matches people by email, and reads neither `iss`
 """
 
 from typing import Any
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from django.conf import settings
 from django.contrib import auth
@@ -20,9 +20,9 @@ from mozilla_django_oidc.views import OIDCAuthenticationCallbackView, OIDCAuthen
 from accounts.models import User
 from accounts.signin.provider import ProviderDown, has_browser_sign_in, provider
 from accounts.signin.verifier import Identity, verifier
-from config.errors import Forbidden, NotFound, Unauthenticated
+from config.errors import Forbidden, GatewayError, NotFound, Unauthenticated
 from gateway.arrivals import audit_sign_in, user_for
-from gateway.workspace.pages import ROUTE, public_page
+from gateway.workspace.pages import ROUTE, error_page, public_page
 
 BACKEND = f"{__name__}.ProviderBackend"
 CREDENTIAL = "oidc"
@@ -73,11 +73,12 @@ class _Start(OIDCAuthenticationRequestView):  # type: ignore[misc]
 
 
 class _Callback(OIDCAuthenticationCallbackView):  # type: ignore[misc]
+    wanted = ""
+
     def login_success(self) -> HttpResponse:
-        wanted = self.success_url
         audit_sign_in(ROUTE, CREDENTIAL, self.user)
         auth.login(self.request, self.user)
-        return redirect(wanted if wanted.startswith("/") else settings.LOGIN_REDIRECT_URL)
+        return redirect(self.wanted)
 
     def login_failure(self) -> HttpResponse:
         raise Unauthenticated(reason="no_code")
@@ -93,6 +94,9 @@ def _require_provider() -> None:
 def start(request: HttpRequest) -> HttpResponse:
     _require_provider()
     response: HttpResponse = _Start.as_view()(request)
+    # The library keeps one page to return to for the whole session, which all tabs share.
+    state = dict(parse_qsl(urlsplit(response["Location"]).query))["state"]
+    request.session["oidc_states"][state]["next"] = request.session.pop("oidc_login_next")
     return response
 
 
@@ -100,21 +104,30 @@ def start(request: HttpRequest) -> HttpResponse:
 @public_page
 def callback(request: HttpRequest) -> HttpResponse:
     _require_provider()
+    attempt = request.session.get("oidc_states", {}).get(request.GET.get("state"), {})
+    wanted = attempt.get("next") or ""
+    wanted = wanted if wanted.startswith("/") else reverse("workspace")
     try:
         # Both come first, since the library would sign a person out on any link with `error`.
-        if request.GET.get("state") not in request.session.get("oidc_states", ()):
+        if not attempt:
             raise Unauthenticated(reason="unknown_state")
         if "error" in request.GET:
             raise Unauthenticated(reason="provider_refused")
-        response: HttpResponse = _Callback.as_view()(request)
+        response: HttpResponse = _Callback.as_view(wanted=wanted)(request)
     except ProviderDown as error:
         audit_sign_in(ROUTE, CREDENTIAL, None, refused=error.reason)
-        raise
+        return _failed(request, error, wanted)
     except Unauthenticated as error:
         audit_sign_in(ROUTE, CREDENTIAL, None, refused=error.reason)
         message = _("You could not be signed in. Try again, or give an admin the request id.")
-        raise Unauthenticated(message) from None
+        return _failed(request, Unauthenticated(message), wanted)
     return response
+
+
+def _failed(request: HttpRequest, error: GatewayError, wanted: str) -> HttpResponse:
+    """The next try still leads to the page that was asked for."""
+    again = "" if request.user.is_authenticated else reverse("sign-in", query={"next": wanted})
+    return error_page(request, error, sign_in_url=again)
 
 
 def sign_out_address() -> str:

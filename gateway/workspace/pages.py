@@ -3,10 +3,15 @@
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
+from urllib.parse import urlsplit
 
+from django.conf import settings
+from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
+from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
 
 from config.errors import Forbidden, GatewayError, NotFound, Unauthenticated
@@ -50,15 +55,29 @@ def page(view: View) -> View:
     @wraps(view)
     def show(request: HttpRequest, **arguments: Any) -> HttpResponse:
         if not request.user.is_authenticated:
-            return redirect_to_login(request.get_full_path())
+            return _to_sign_in(request)
         try:
             caller = caller_for(str(request.user.pk), ROUTE, "session")
         except Unauthenticated:
-            return redirect_to_login(request.get_full_path())
+            return _to_sign_in(request)
         request.caller = caller  # type: ignore[attr-defined]
         return view(request, caller, **arguments)
 
     return show
+
+
+def _to_sign_in(request: HttpRequest) -> HttpResponse:
+    if request.method != "POST":
+        return redirect_to_login(request.get_full_path())
+    # A form's own address may not be a page, so the way back is to the page that held it.
+    held_by = request.headers.get("Referer", "")
+    is_ours = url_has_allowed_host_and_scheme(held_by, urlsplit(settings.PUBLIC_URL).netloc)
+    way_back = urlsplit(held_by)._replace(scheme="", netloc="").geturl() if is_ours else ""
+    # The panel's script sends the form again as a plain one, and that leaves the message.
+    if "X-Run-Card" not in request.headers:
+        text = _("You had been signed out, so nothing was done. Send the form again.")
+        messages.warning(request, text, fail_silently=True)
+    return redirect_to_login(way_back or reverse("workspace"))
 
 
 @public_page
@@ -67,7 +86,7 @@ def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
     raise Forbidden(_("This form is out of date, so nothing was done. Open the page again."))
 
 
-def error_page(request: HttpRequest, error: GatewayError) -> HttpResponse:
+def error_page(request: HttpRequest, error: GatewayError, *, sign_in_url: str = "") -> HttpResponse:
     """It has no top bar or panel: they read the database, which may be what has failed."""
-    context = {"error": error, "request_id": request_id.get()}
+    context = {"error": error, "request_id": request_id.get(), "sign_in_url": sign_in_url}
     return render(request, "workspace/error.html", context, status=error.status)

@@ -1,6 +1,7 @@
 """Sign-in through the provider, with Django's client as the browser."""
 
 from urllib.parse import parse_qsl, urlencode, urlsplit
+from uuid import UUID
 
 import pytest
 from django.contrib.sessions.models import Session
@@ -192,3 +193,32 @@ def test_no_header_body_or_other_credential_gets_past_the_rate_limit(
         statuses.append(response.status_code)
     statuses.append(client.post("/tools/xiaoshou.search_customers").status_code)
     assert statuses == [200, 200, 429, 429, 429]
+
+
+def test_each_tab_returns_to_its_own_page(provider, client):
+    pages = ["/connect", "/runs/?state=plan_ready"]
+    addresses = [way_back(client, provider, SALES, next=page) for page in pages]
+    assert [client.get(address)["Location"] for address in addresses] == pages
+
+
+@pytest.mark.parametrize(("ending", "fault"), [("&error=access_denied", None), ("", "error")])
+def test_a_failed_sign_in_keeps_the_page_for_the_next_try(provider, client, ending, fault):
+    address = way_back(client, provider, SALES, next="/connect")
+    provider.fault = fault
+    assert 'href="/sign-in?next=%2Fconnect"' in client.get(address + ending).text
+
+
+@pytest.mark.parametrize(
+    "form", ["/runs/plan", f"/runs/{UUID(int=1)}/approve", "/connect/tokens/1/revoke", "/connect"]
+)
+@pytest.mark.parametrize(
+    ("referer", "page"),
+    [("{}/runs/?q=a", "/runs/?q=a"), ("https://example.com/runs/", "/"), ("", "/")],
+)
+def test_a_form_sent_after_the_session_ended_leads_back_to_its_page(
+    provider, client, settings, form, referer, page
+):
+    sent = client.post(form, headers={"Referer": referer.format(settings.PUBLIC_URL)})
+    query = dict(parse_qsl(urlsplit(sent["Location"]).query))
+    assert sign_in(client, provider, SALES, **query)["Location"] == page
+    assert "so nothing was done" in client.get(page).text
