@@ -20,6 +20,7 @@ from gateway.callers import Caller, identify
 from gateway.edge import error_response
 from gateway.rate import count_call
 from gateway.trail import audited
+from gateway.workspace.pages import error_page
 from policies.fields import pseudonym
 from tools.http import Upstream
 from tools.records import Row
@@ -53,6 +54,8 @@ def download(request: HttpRequest, link: str) -> HttpResponseBase:
     except GatewayError as error:
         if isinstance(error, Unauthenticated) and "Authorization" not in request.headers:
             return redirect_to_login(request.path)
+        if "text/html" in request.headers.get("Accept", ""):
+            return error_page(request, error)
         return error_response(error)
     return FileResponse(
         io.BytesIO(content),

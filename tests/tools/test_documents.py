@@ -100,3 +100,10 @@ def test_failed_generation_is_never_repeated(api, standins, fault, code):
     standins.doc.fault = fault
     assert refusal(generate(api))[1] == code
     assert len(standins.doc.requests) == 1
+
+
+def test_a_browser_gets_a_page_for_a_link_that_does_not_work(client, link):
+    client.force_login(user("tech1"))
+    response = client.get(link, headers={"Accept": "text/html,*/*;q=0.8"})
+    assert (response.status_code, response["Content-Type"]) == (404, "text/html; charset=utf-8")
+    assert "A link lasts 7 days" in response.text
