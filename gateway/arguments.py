@@ -1,11 +1,14 @@
 """Checks a call's arguments against the tool's model."""
 
+import re
+from typing import Any
+
 import orjson
 from pydantic import ValidationError
 
 from config.errors import InvalidParams
 from gateway.bodies import check_json
-from tools.arguments import Arguments
+from tools.arguments import EXACT_FLOATS, Arguments
 from tools.shapes import Tool
 
 PROBLEMS_TOLD = 10
@@ -17,6 +20,11 @@ def parse_arguments(tool: Tool, params: object) -> Arguments:
     # Models write null for an argument that they mean to leave out.
     known = tool.input_schema["properties"]
     given = {n: value for n, value in (params or {}).items() if value is not None or n not in known}
+    for name, value in given.items():
+        # JSON Schema counts 5.0 as an integer, and some model APIs write every number that way.
+        is_whole = type(value) is float and value.is_integer() and abs(value) < EXACT_FLOATS
+        if is_whole and known.get(name, {}).get("type") == "integer":
+            given[name] = int(value)
     try:
         encoded = orjson.dumps(given)
     except orjson.JSONEncodeError:
@@ -30,10 +38,25 @@ def parse_arguments(tool: Tool, params: object) -> Arguments:
             name = str(problem["loc"][0])[:50] if problem["loc"] else "arguments"
             is_unknown = problem["type"] == "extra_forbidden" and name not in known
             hint = f"No such argument; there are: {', '.join(known)}"
-            problems.setdefault(name, hint if is_unknown else problem["msg"])
+            problems.setdefault(
+                name, hint if is_unknown else _advice(tool, name, given, problem["msg"])
+            )
         told = " ".join(f"`{name}`: {text.rstrip('.')}." for name, text in problems.items())
         raise InvalidParams(
             f"Correct the arguments and call again. {told}",
             details=problems,
             reason=" ".join(name for name in problems if name in known),
         ) from None
+
+
+def _advice(tool: Tool, name: str, given: dict[str, Any], problem: str) -> str:
+    """Told only that a value is too short, a model makes one up."""
+    schema, value = tool.input_schema, given.get(name)
+    if not isinstance(value, str):
+        return problem
+    if not value.strip() and name not in schema.get("required", ()):
+        return "It cannot be empty. If you have no value for it, leave it out"
+    takes_number = schema["properties"][name].get("type") in ("integer", "number")
+    if takes_number and re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", value):
+        return "Send the number without quotes"
+    return problem

@@ -8,6 +8,8 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 MAX_LIMIT = 500
+# From here on, a float may have been rounded to another record's id.
+EXACT_FLOATS = 2**53
 PAGING_ARGUMENTS = frozenset({"limit", "cursor"})
 
 Line = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]

@@ -89,3 +89,25 @@ def test_digits_are_never_read_as_seconds_since_1970(api):
     assert refusal(api.call("ops1", SEARCH, created_after="2999")) == (400, "invalid_params")
     report = api.call("ops1", "cloudcost.get_daily_report", start_date="0", end_date="2026-01-01")
     assert refusal(report) == (400, "invalid_params")
+
+
+def test_a_whole_number_may_be_written_with_a_point(api):
+    assert len(api.data("ops1", SEARCH, limit=3.0)) == 3
+    assert api.data("sa", "xiaoshou.get_customer", customer_id=1.0)["id"] == 1
+    assert refusal(api.call("sa", "xiaoshou.get_customer", customer_id=2.0**53)) == INVALID
+
+
+@pytest.mark.parametrize(
+    ("tool", "params", "advice"),
+    [
+        ("doc.generate", {"prompt": "A report", "title": ""}, "leave it out"),
+        ("sandbox.run", {"code": "print(1)", "language": ""}, "leave it out"),
+        ("cloudcost.get_overview", {"month": " "}, "leave it out"),
+        ("kb.search", {"query": "timeout", "top": "3"}, "without quotes"),
+        ("kb.search", {"query": ""}, "at least 1 character"),
+    ],
+)
+def test_a_models_usual_slip_is_answered_with_what_to_do(api, tool, params, advice):
+    response = api.call("sa", tool, **params)
+    assert refusal(response) == INVALID
+    assert advice in response.json()["error"]["message"]

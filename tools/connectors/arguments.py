@@ -6,12 +6,10 @@ from typing import Annotated, Any
 import jsonschema_rs
 from pydantic import AfterValidator, Field, WithJsonSchema, create_model
 
-from tools.arguments import Arguments, ListArguments, Search
+from tools.arguments import EXACT_FLOATS, Arguments, ListArguments, Search
 from tools.connectors.spec import ArgumentSchema
 
 GATEWAY_ARGUMENTS = ("limit", "cursor", "q")
-# From here on, a float may have been rounded to another record's id.
-EXACT_FLOATS = 2**53
 
 
 def is_argument_name(name: str) -> bool:
