@@ -89,6 +89,16 @@ class PersonArgument:
     is_needed: Callable[[Any, Row], bool]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Precondition:
+    """A rule of the upstream's that a field of the target decides, known before sending."""
+
+    field: str
+    # Gets the arguments and the field's value.
+    holds: Callable[[Any, Any], bool]
+    refusal: str
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class OnRecord:
     """The target is decided, and the result inherits that decision."""
@@ -99,6 +109,7 @@ class OnRecord:
     # Gets the target. A list is paged by the gateway, and needs `ListArguments`.
     run: Callable[[Upstream, Any, Row, Actor], Row | list[Row]]
     person: PersonArgument | None = None
+    precondition: Precondition | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ from gateway.runs.isolation import owned_by
 from gateway.runs.keys import Claim, claim_of
 from gateway.runs.models import Origin, Run, RunState, Step
 from gateway.runs.results import Answer, stored_answer, stored_error, stored_form
-from gateway.runs.steps import draft, needs_approval
+from gateway.runs.steps import check_possible, draft, needs_approval
 from gateway.runs.store import claimed_run, locked_run, runs_of, store_run
 from gateway.targets import Target, check_target
 from tools.shapes import Effect
@@ -32,6 +32,7 @@ def call_as_run(call: Call, params: object, key: str | None, perform: Perform) -
     target = check_target(call)
     step = draft(call, target, params)
     if needs_approval(policy, call.tool.key):
+        check_possible(call, target)
         run = _waiting(call, claim, step) or store_run(author, claim, Origin.CALL, [step])[0]
         return answer_of(call, run)
     with owned_by(author.user_id):

@@ -8,14 +8,14 @@ from django.utils.translation import gettext as _
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from accounts.models import TokenScope
-from config.errors import Forbidden, InvalidParams, NotFound, ToolDenied
+from config.errors import Forbidden, InvalidParams, NotFound, ToolDenied, UpstreamRejected
 from gateway.bodies import check_json
 from gateway.callers import Caller
 from gateway.faults import as_gateway_error
 from gateway.runs.access import operation
 from gateway.runs.keys import claim_of
 from gateway.runs.models import MAX_STEPS, Origin, Run, Step
-from gateway.runs.steps import REFERENCE, draft, references
+from gateway.runs.steps import REFERENCE, check_possible, draft, references
 from gateway.runs.store import claimed_run, store_run
 from gateway.runs.text.planner import NotUnderstood, actions_for
 from gateway.service import admit, reading_upstream
@@ -89,7 +89,7 @@ def create_run(caller: Caller, body: object, idempotency_key: str | None) -> tup
         steps = plan_steps(caller, actions_for(caller, wish.request, selected))
     except ToolDenied:
         blocked_by = _("This needs a tool that you may not use. Ask an administrator for it.")
-    except (NotUnderstood, Forbidden, NotFound, InvalidParams) as error:
+    except (NotUnderstood, Forbidden, NotFound, InvalidParams, UpstreamRejected) as error:
         blocked_by = error.message
     return store_run(
         caller.author, claim, Origin.TEXT, steps, request=wish.request, blocked_by=blocked_by
@@ -118,7 +118,12 @@ def _plan_step(
     if not (referred := references(params)) or not caller.policy.decide_tool(key).allowed:
         call = admit(caller, key, params, trail)
         with reading_upstream(call):
-            return draft(call, check_target(call), params)
+            step = draft(call, target := check_target(call), params)
+            changed = {(s.tool, s.pins.get("record")) for s in earlier}
+            # After an earlier step of this kind, the record is no longer as it is now.
+            if (key, step.pins.get("record")) not in changed:
+                check_possible(call, target)
+            return step
     tool = registry().tools[key]
     for name, number in referred.items():
         is_earlier = type(number) is int and 1 <= number <= len(earlier)

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-from config.errors import Conflict
+from config.errors import Conflict, UpstreamRejected
 from gateway.call import Call
 from gateway.runs.models import Step
 from gateway.targets import Target
 from policies.identity import record_id
 from policies.policy import Policy
-from tools.shapes import Create, Effect
+from tools.shapes import Create, Effect, OnRecord
 
 # `{"$step": 1}` in place of an id stands for the record that the first step creates.
 REFERENCE = "$step"
@@ -54,6 +54,19 @@ def draft(call: Call, target: Target | None, given: object) -> Step:
         if name_field and not fields.rule_for(name_field):
             step.params[tool.shape.argument] = target.future_owner.name
     return step
+
+
+def check_possible(call: Call, target: Target) -> None:
+    """Nobody is asked to approve what the upstream is sure to refuse."""
+    shape = call.tool.shape
+    if not (isinstance(shape, OnRecord) and (rule := shape.precondition) and target.record):
+        return
+    # A refusal would tell the value of a restricted field.
+    if call.caller.policy.projection(call.tool, of_target=True).rule_for(rule.field):
+        return
+    if not rule.holds(call.arguments, value := target.record[rule.field]):
+        details = {f"current_{rule.field}": value}
+        raise UpstreamRejected(rule.refusal, details=details, reason="precondition")
 
 
 @dataclass(slots=True)

@@ -28,6 +28,7 @@ from tools.shapes import (
     Listing,
     OnRecord,
     PersonArgument,
+    Precondition,
     System,
     Tool,
 )
@@ -38,6 +39,8 @@ NEXT_STATUSES = {
     "IN_PROGRESS": ("PENDING_CLOSE",),
     "PENDING_CLOSE": ("CLOSED", "IN_PROGRESS"),
 }
+_MOVES = "; ".join(f"{old} to {' or '.join(new)}" for old, new in NEXT_STATUSES.items())
+WRONG_MOVE = f"That status change is not allowed. A ticket moves one step at a time: {_MOVES}."
 
 
 def fetch_tickets(upstream: Upstream, arguments: OwnTickets, request: PageRequest) -> Page:
@@ -95,6 +98,10 @@ def is_acceptance(arguments: StatusChange, ticket: Row) -> bool:
     return bool(arguments.status == "ACCEPTED" and ticket["status"] == "PENDING")
 
 
+def is_next_status(arguments: StatusChange, present: str) -> bool:
+    return arguments.status in NEXT_STATUSES.get(present, ())
+
+
 def change_status(upstream: Upstream, arguments: StatusChange, ticket: Row, actor: Actor) -> Row:
     if is_acceptance(arguments, ticket):
         # A bare change to ACCEPTED would leave the ticket impossible to assign.
@@ -105,8 +112,7 @@ def change_status(upstream: Upstream, arguments: StatusChange, ticket: Row, acto
         )
     else:
         path, body = "/tickets/{}/status", {"status": arguments.status}
-        steps = "; ".join(f"{old} to {' or '.join(new)}" for old, new in NEXT_STATUSES.items())
-        refusal = f"That status change is not allowed. A ticket moves one step at a time: {steps}."
+        refusal = WRONG_MOVE
     return _written(upstream.send("PUT", path, ticket["id"], json=body, expect=(400,)), refusal)
 
 
@@ -271,6 +277,7 @@ TOOLS = (
             returns=TICKET,
             run=change_status,
             person=PersonArgument(name="engineer", is_needed=is_acceptance),
+            precondition=Precondition(field="status", holds=is_next_status, refusal=WRONG_MOVE),
         ),
         requires_confirmation=True,
     ),

@@ -93,7 +93,8 @@ def test_a_client_without_forms_gets_the_link(api, closing, writes, version, cap
 def test_a_state_approves_only_its_own_users_call(api, closing, writes):
     accepted = replying(closing, call(api, closing), "accept")
     run_id, _, signature = accepted["requestState"].partition(":")
-    changed = {**closing["arguments"], "status": "CLOSED"}
+    another = api.data("ops1", "gongdan.search_tickets", status="IN_PROGRESS")[1]
+    changed = {**closing["arguments"], "ticket_id": another["ticketNumber"]}
     other_run = call(api, closing | {"arguments": changed})["requestState"].partition(":")[0]
     for username, change in [
         ("sa", {}),

@@ -4,6 +4,7 @@ from audit.models import AuditLog
 from policies.models import Tool, ToolPermission
 from tests.api import audit_row, refusal
 from tests.gateway.runs.actions import (
+    ACCEPTED,
     IN_PROGRESS_ID,
     PENDING,
     message,
@@ -55,7 +56,7 @@ def test_an_admin_can_make_any_tool_require_confirmation(api, copilot):
 
 def test_a_repeated_call_gets_the_approval_that_is_already_waiting(api, copilot):
     first, again = (held_run(call(api, "tech1", move("PENDING_CLOSE"))) for _ in range(2))
-    assert first == again != held_run(call(api, "tech1", move("CLOSED")))
+    assert first == again != held_run(call(api, "tech1", move("IN_PROGRESS", ACCEPTED)))
     copilot.cancel("tech1", first)
     assert held_run(call(api, "tech1", move("PENDING_CLOSE"))) != first
 

@@ -14,6 +14,7 @@ from gateway.runs.sweep import sweep_runs
 from policies.models import System, Tool, ToolPermission
 from tests.api import audit_row, refusal, user
 from tests.gateway.runs.actions import (
+    PENDING,
     action,
     message,
     move,
@@ -130,9 +131,9 @@ def test_a_step_uses_the_record_that_an_earlier_one_created(copilot):
 
 
 def test_a_failed_step_stops_the_run_and_earlier_results_stay(copilot):
-    run = copilot.run("tech1", message(), move("CLOSED"), message())
+    run = copilot.run("tech1", move("PENDING_CLOSE"), move("PENDING"), message())
     assert states(run) == ["partial", "completed", "failed", "skipped"]
-    assert run["actions"][0]["result"]["data"]["content"] == "On it."
+    assert run["actions"][0]["result"]["data"]["status"] == "PENDING_CLOSE"
     assert run["actions"][1]["error"]["code"] == "upstream_rejected"
 
 
@@ -192,7 +193,8 @@ def test_every_transition_is_audited_without_any_text(copilot):
     cancelled = copilot.cancel("tech1", copilot.plan("tech1", message("zebra"))).json()
     started = "run_plan run_start action_start write call"
     assert actions(good) == f"{started} action_complete run_complete"
-    assert actions(copilot.run("tech1", move("CLOSED"))) == f"{started} action_fail run_fail"
+    refused = copilot.run("ops1", move("ACCEPTED", PENDING, engineer="demo.specialist"))
+    assert actions(refused) == f"{started} action_fail run_fail"
     assert actions(cancelled) == "run_plan run_cancel"
     assert actions(copilot.ask("tech1", "feed the zebra")) == "run_plan"
     assert "zebra" not in str(list(AuditLog.objects.values()))

@@ -1,6 +1,7 @@
 import pytest
 
 from accounts.models import LinkedAccount
+from policies.models import FieldPolicy
 from tests.api import audit_row, refusal
 from tests.gateway.runs.actions import (
     IN_PROGRESS,
@@ -147,3 +148,22 @@ def test_lists_page_filter_and_search_and_history_holds_what_is_over(copilot):
     assert page("history")["results"][0]["actions"][0]["result"] is None
     for bad in ("state=asleep", "q=%00", "cursor=cD1ub25zZW5zZQ=="):
         assert page(f"runs?{bad}")["error"]["code"] == "invalid_params"
+
+
+@pytest.mark.parametrize("status", ["PENDING", "IN_PROGRESS", "CLOSED"])
+def test_an_impossible_move_is_not_offered_for_approval(api, copilot, status):
+    direct = api.send("tech1", "POST", "/api/tools/call", move(status))
+    planned = copilot.create("tech1", {"actions": [message(), move(status)]})
+    for response in direct, planned:
+        assert refusal(response) == (422, "upstream_rejected")
+        assert response.json()["error"]["details"]["current_status"] == "IN_PROGRESS"
+    assert copilot.send("tech1", "GET", "runs").json()["results"] == []
+
+
+def test_planning_tells_nothing_of_a_restricted_status(api, copilot):
+    FieldPolicy.objects.create(
+        source_system="gongdan", entity_type="ticket", field_path="status", policy="mask"
+    )
+    direct = api.send("tech1", "POST", "/api/tools/call", move("CLOSED"))
+    assert refusal(direct) == (409, "confirmation_required")
+    assert copilot.plan("tech1", move("CLOSED"))["state"] == "plan_ready"
