@@ -110,4 +110,7 @@ def _outcome(request: HttpRequest, caller: Caller, run_id: UUID) -> HttpResponse
         return redirect("runs:run", run_id)
     run = card_of(caller, outline(caller, fetch_run(caller.author.user_id, run_id)))
     is_in_panel = request.headers["X-Run-Card"] == "panel"
-    return render(request, "runs/card.html", {"run": run, "in_panel": is_in_panel})
+    response = render(request, "runs/card.html", {"run": run, "in_panel": is_in_panel})
+    with runs_of(caller.author.user_id) as runs:
+        response["X-Runs-Waiting"] = runs.filter(state=RunState.PLAN_READY).count()
+    return response

@@ -24,7 +24,7 @@ def runs_panel(context: template.Context) -> dict[str, Any]:
         others = runs.exclude(pk=route.kwargs.get("run_id"))
         waiting = others.filter(state=RunState.PLAN_READY)
         panel: dict[str, Any] = {
-            "waiting_count": waiting.count(),
+            "waiting_count": runs.filter(state=RunState.PLAN_READY).count(),
             "waiting": [card_of(caller, outline(caller, run)) for run in waiting[:SHOWN]],
             "recent": [
                 card_of(caller, outline(caller, run))

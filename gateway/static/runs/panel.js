@@ -9,9 +9,17 @@
     const headers = { "X-Run-Card": place.closest(".panel") ? "panel" : "page" };
     const response = await fetch(url, { ...options, headers, redirect: "error" });
     if (!response.ok) throw new Error(`HTTP ${response.status}`);
+    showWaiting(response.headers.get("X-Runs-Waiting"));
     const holder = document.createElement("template");
     holder.innerHTML = await response.text();
     return holder.content.firstElementChild;
+  }
+
+  function showWaiting(count) {
+    const badge = document.querySelector("#copilot-waiting .badge");
+    const section = badge.closest("section");
+    badge.textContent = count;
+    section.hidden = count === "0" && !section.querySelector("[data-run]");
   }
 
   function show(card, place) {

@@ -21,8 +21,12 @@ def test_a_person_plans_approves_and_follows_a_run_in_the_panel(page, demo_url):
     request.fill(f"close {IN_PROGRESS}")
     request.press("Enter")
     expect(card.locator("ol > li")).to_have_count(2)
+    waiting = page.locator("#copilot-waiting .badge")
+    expect(waiting).to_be_visible()
+    expect(waiting).to_have_text("1")
     card.get_by_role("button", name="Approve and run").click()
     expect(card.locator("ol > li.ok")).to_have_count(2, timeout=20_000)
+    expect(waiting).to_be_hidden()
     assert page.url == f"{demo_url}/"
 
     page.set_viewport_size({"width": 375, "height": 700})
