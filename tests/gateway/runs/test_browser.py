@@ -36,3 +36,18 @@ def test_a_person_plans_approves_and_follows_a_run_in_the_panel(page, demo_url):
     assert page.evaluate("document.documentElement.scrollWidth") == 375
     page.locator("main").get_by_role("link", name=IN_PROGRESS).click()
     expect(page.locator("#in-ticket_id")).to_have_value(IN_PROGRESS)
+
+
+def test_a_runs_table_and_the_top_bar_fit_the_screen(page, demo_url):  # noqa: F811
+    pick_user(page, demo_url, "tech1")
+    page.get_by_label("What should be done?").fill("show my tickets")
+    page.keyboard.press("Enter")
+    page.wait_for_url("**/runs/*/")
+    for width in 1280, 1100, 800:
+        page.set_viewport_size({"width": width, "height": 800})
+        expect(page.locator("main .toggle").first).to_be_in_viewport(ratio=1)
+
+    for width in 375, 320:
+        page.set_viewport_size({"width": width, "height": 700})
+        brand, account = (page.locator(part).bounding_box() for part in (".brand", ".account"))
+        assert account["y"] < brand["y"] + brand["height"]
