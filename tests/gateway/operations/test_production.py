@@ -44,7 +44,7 @@ append(Event(Author("test"), "call", meta={"z": 1e22, "a": 0.10, "text": "é\\n\
 from gateway.callers import caller_for
 from gateway.service import call_tool
 try:
-    closing = {"ticket_id": "TK-2026-8BC023", "status": "CLOSED"}
+    closing = {"ticket_id": "TK-2026-77E0E4", "status": "PENDING_CLOSE"}
     caller = caller_for(str(User.objects.get(username="ops1").pk), "rest", "test")
     call_tool(caller, "gongdan.update_status", closing)
 except Exception as stored:
