@@ -15,7 +15,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.translation import gettext as _
 
 from audit.log import Author
-from config.errors import GatewayError
+from config.errors import Conflict, GatewayError
 from gateway.console.pages import go_back, origin, page, posted, viewer
 from gateway.edge import request_id
 from policies.changes import guarded_change
@@ -26,6 +26,10 @@ View = Callable[..., HttpResponse]
 PREVIEW, EDIT = "_preview", "_edit"
 # The endings of the URL names whose POST writes nothing, or opens a guarded change of its own.
 _LEFT_ALONE = ("_import", "_export", "_readback")
+
+
+class Outdated(Conflict):
+    """The row has changed since its form was drawn, so the form is drawn anew."""
 
 
 @dataclass
@@ -72,10 +76,10 @@ def guarded(view: View) -> View:
             finally:
                 _attempt.reset(reset)
 
-        if EDIT in request.POST:
-            return _form_again(request, run)
         attempt = Attempt()
         try:
+            if EDIT in request.POST:
+                return _form_again(request, run)
             if PREVIEW in request.POST:
                 return _preview(request, run, attempt)
             with guarded_change(author_of(request)):
@@ -85,6 +89,8 @@ def guarded(view: View) -> View:
             if attempt.has_form:
                 return _form_again(request, run, refusal.message)
             messages.error(request, refusal.message)
+            if isinstance(refusal, Outdated):
+                return HttpResponseRedirect(request.get_full_path())
             return go_back(request)
 
     return respond

@@ -18,19 +18,23 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.crypto import salted_hmac
 from django.utils.functional import cached_property
 from django.utils.translation import gettext as _
 
 from accounts.models import Role, User, check_expiry
 from config.errors import GatewayError
 from gateway.bodies import parse_json
-from gateway.console.guarded import KeptForm
+from gateway.console.guarded import KeptForm, Outdated
 from gateway.console.pages import go_back, origin, page, posted, viewer
 from gateway.console.widgets import MomentInput, PersonField, RoleField, label_of, shown_moment
 
 # Lists are counted, and acted on, up to this many rows.
 MOST_ROWS = 10_000
 NAMES_SHOWN = 12
+SEEN = "_seen"
+# Columns that change in ordinary use, and that no form writes.
+_UNEDITED = ("password", "last_login", "last_sync")
 
 
 def bounded_count(rows: models.QuerySet[Any]) -> int:
@@ -116,6 +120,40 @@ class ConsoleAdmin(ConsoleFields, admin.ModelAdmin):  # type: ignore[type-arg]
         form: Any = super().get_form(request, *args, **kwargs)
         form.viewer = viewer(request)
         return form
+
+    def edited_state(self, row: Any) -> list[object]:
+        """Everything that saving the row's form can overwrite."""
+        fields = (f for f in self.opts.concrete_fields if f.editable and f.name not in _UNEDITED)
+        related = (getattr(row, field.name) for field in self.opts.many_to_many)
+        return [
+            *(field.value_from_object(row) for field in fields),
+            *(sorted(rows.values_list("pk", flat=True)) for rows in related),
+        ]
+
+    def _version(self, row: Any) -> str:
+        # Keyed, or a masked customer code could be found by trying them all.
+        return salted_hmac(SEEN, repr(self.edited_state(row)), algorithm="sha256").hexdigest()
+
+    def changeform_view(
+        self, request: HttpRequest, object_id: str | None = None, *args: Any, **kwargs: Any
+    ) -> Any:
+        # A form sends all its fields, so an old page would undo what was done meanwhile.
+        if object_id and (seen := request.POST.get(SEEN)):
+            row = self.get_object(request, unquote(object_id))
+            if row and seen != self._version(row):
+                text = _(
+                    "This was changed after you opened it, so nothing was saved. "
+                    "Here it is as it stands now: make your change again."
+                )
+                raise Outdated(text)
+        return super().changeform_view(request, object_id, *args, **kwargs)
+
+    def render_change_form(
+        self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        if row := context["original"]:
+            context["seen"] = request.POST.get(SEEN, "") if request.POST else self._version(row)
+        return super().render_change_form(request, context, *args, **kwargs)
 
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
         return PreparedList

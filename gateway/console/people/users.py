@@ -112,6 +112,10 @@ class UserAdmin(UserExchange, ConsoleAdmin):
         by_code = ("=customer_id",) if viewer(request).is_superuser else ()
         return (*self.search_fields, *by_code)
 
+    def edited_state(self, row: Any) -> list[object]:
+        held = row.role_assignments.order_by("pk").values_list("pk", "role", "expires_at")
+        return [*super().edited_state(row), *held]
+
     def history_key(self, row: Any) -> dict[str, str]:
         return {"record": str(row.pk)}
 

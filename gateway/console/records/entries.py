@@ -136,6 +136,9 @@ class IdentityMapAdmin(EntryExchange, ConsoleAdmin):
             found |= IdentityMap.objects.of(*kind).filter(match_customer=term)
         return queryset & found, False
 
+    def edited_state(self, row: Any) -> list[object]:
+        return [*super().edited_state(row), row.pins]
+
     def history_key(self, row: Any) -> dict[str, str]:
         kind = f"{row.source_system}/{row.entity_type}"
         return {**super().history_key(row), "record": row.source_entity_id, "entity": kind}

@@ -38,6 +38,18 @@ class Cell:
         return "none" if self.grant is None else "allow" if self.grant.allow else "deny"
 
     @property
+    def mark(self) -> str:
+        """The cell as it is drawn. The page sends this back, to tell whether it is out of date."""
+        is_limited = self.grant and (self.grant.constraints or self.grant.expires_at)
+        return f"{self.role.key}={self.state}{'*' if is_limited else ''}" if self.grant else ""
+
+    def has_changed_since(self, marks: str | None) -> bool:
+        if marks is None:
+            return False
+        own = (mark for mark in marks.split() if mark.startswith(f"{self.role.key}="))
+        return next(own, "") != self.mark
+
+    @property
     def options(self) -> list[tuple[str, str, Any, bool]]:
         # An untouched cell sends nothing, so it cannot undo what another admin did meanwhile.
         shown = self.wanted or self.state
@@ -59,6 +71,18 @@ class MatrixForm(KeptForm, forms.Form):
             cell.wanted = self.data.get(cell.name, "")
         if any(cell.wanted not in ("", *STATES) for cell in self.cells):
             raise ValidationError(gettext("Choose allow, deny or none."))
+        if outdated := [
+            cell.name
+            for cell in self.cells
+            if cell.wanted and cell.has_changed_since(self.data.get(f"seen-{cell.tool}"))
+        ]:
+            for cell in self.cells:
+                cell.wanted = "" if cell.name in outdated else cell.wanted
+            text = gettext(
+                "These cells were changed after you opened the page, so nothing was saved: %s. "
+                "They are shown as they stand now, and your other changes are kept."
+            )
+            raise ValidationError(text % ", ".join(outdated))
 
     def save(self) -> int:
         changed = [cell for cell in self.cells if cell.wanted not in ("", cell.state)]

@@ -1,7 +1,7 @@
 import pytest
 from django.core.management import call_command
 
-from accounts.models import Role
+from accounts.models import Role, User
 from audit.models import AuditLog
 from config.errors import InvalidParams
 from policies.models import DataScope, FieldPolicy, IdentityMap, ToolPermission
@@ -233,3 +233,45 @@ def test_rule_that_exists_already_is_refused_in_words(pa, api):
     assert "policy already" in pa.submit(url(FieldPolicy, "add"), **policy).text
     after = everything()
     assert all(after[model] == before[model] for model in (DataScope, FieldPolicy))
+
+
+@pytest.mark.parametrize("button", ["_save", "_preview", "_edit"])
+def test_an_old_page_does_not_undo_an_offboarding(pa, button):
+    shown = pa.get(url(User, "change", user("sales1").pk))
+    Visitor("sa").act("offboard", [user("sales1")])
+    before = everything()
+    again = pa.resend(shown, display_name="New", **{button: "1"})
+    assert "changed after you opened it" in again.text
+    assert everything() == before
+    pa.resend(again, display_name="New")
+    assert (user("sales1").display_name, user("sales1").is_active) == ("New", False)
+
+
+def test_no_form_saves_over_a_change_made_meanwhile(pa):
+    sales, record = user("sales1"), entry("xiaoshou/customer", 1)
+    scope = give_scope(sales, "xiaoshou/customer", {"region": ["华南", "华北"]})
+    mask, sa = FieldPolicy.objects.get(field_path="contactInfo"), Visitor("sa")
+    for row, meanwhile in (
+        (sales, lambda: sales.role_assignments.update(expires_at="2099-01-01T00:00Z")),
+        (scope, lambda: sa.edit(scope, region=["华南"])),
+        (mask, lambda: mask.roles.remove("internal_ops")),
+        (record, lambda: sa.edit(record, nobody=["sales_user_id"])),
+    ):
+        shown = pa.get(url(type(row), "change", row.pk))
+        meanwhile()
+        before = everything()
+        assert "changed after you opened it" in pa.resend(shown).text
+        assert everything() == before
+
+
+def test_matrix_does_not_replace_a_deny_that_its_page_never_showed(pa):
+    shown, sales = pa.get("/admin/matrix/"), ToolPermission.objects.filter(role="internal_sales")
+    sales.create(role_id="internal_sales", tool_id="sandbox.run", allow=False)
+    before = everything()
+    cells = {"internal_sales:sandbox.run": "allow", "internal_sales:kb.search": "none"}
+    again = pa.resend(shown, **cells)
+    assert "nothing was saved: internal_sales:sandbox.run." in again.text
+    assert everything() == before
+    pa.resend(again)
+    assert not sales.get(tool="sandbox.run").allow
+    assert not sales.filter(tool="kb.search").exists()
