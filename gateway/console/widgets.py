@@ -1,6 +1,7 @@
 """Form fields and bits of markup that several pages share."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import date, datetime, time
 from typing import Any
 
@@ -63,15 +64,19 @@ class PeopleSelect(PersonSelect, AutocompleteSelectMultiple):
         options = groups[0][1]
         for key in sorted(self.deleted.intersection(value)):
             options.append(self.create_option(name, key, _("a deleted user"), True, len(options)))
+        for text in filter(None, value):
+            if not _ids_among([text]):
+                options.append(self.create_option(name, text, text, True, len(options)))
         return groups
 
 
 def _ids_among(values: Sequence[str]) -> list[str]:
     # Django's widget queries with whatever was sent, which fails on text that is no UUID.
-    try:
-        return [str(User._meta.pk.to_python(value)) for value in values if value]
-    except ValidationError:
-        return []
+    ids = []
+    for value in filter(None, values):
+        with suppress(ValidationError):
+            ids.append(str(User._meta.pk.to_python(value)))
+    return ids
 
 
 class PersonField(forms.ModelChoiceField):  # type: ignore[type-arg]
@@ -95,8 +100,16 @@ class PeopleField(PersonField, forms.ModelMultipleChoiceField):  # type: ignore[
 
     def clean(self, value: Any) -> Any:
         deleted = self.widget.deleted.intersection(value)
-        people = super().clean([key for key in value if key not in deleted])
+        people = super().clean([self._id_of(key) for key in value if key not in deleted])
         return [*(str(person.pk) for person in people), *sorted(deleted)]
+
+    def _id_of(self, sent: str) -> str:
+        """Text that was typed and not picked counts if it is a whole username."""
+        if _ids_among([sent]):
+            return sent
+        if person := User.objects.filter(username=forms.CharField().clean(sent)).first():
+            return str(person.pk)
+        raise ValidationError(_("There is no user %s.") % sent[:150])
 
 
 class RoleField(forms.ModelChoiceField):  # type: ignore[type-arg]

@@ -97,6 +97,8 @@ class ScopeForm(TargetForm, ConsoleForm):
             return dict(EVERYTHING)
         values = {name: [v.strip() for v in data.get(name, ())] for name in TEXT_ATTRIBUTES}
         for name in PEOPLE_LABELS:
+            if name in self.errors:
+                raise ValidationError(self.errors[name].as_data())
             themselves = [SELF[0]] if data.get(f"{name}_self") else []
             values[name] = themselves + data.get(name, [])
         scope: dict[str, Any] = {name: v if len(v) > 1 else v[0] for name, v in values.items() if v}

@@ -3,9 +3,11 @@
   const each = (selector, act) => document.querySelectorAll(selector).forEach(act);
 
   // A picker that takes typed values as well as its own choices.
-  each("select.values", (select) => {
-    const picker = django.jQuery(select).select2({ theme: "admin-autocomplete" });
-    // Text left without Enter would be dropped, and the scope would lose that condition.
+  each("select.values", (select) => django.jQuery(select).select2({ theme: "admin-autocomplete" }));
+
+  // Text left in a picker would be dropped, and the scope would lose that condition.
+  each("select.values, select.admin-autocomplete[multiple]", (select) => {
+    const picker = django.jQuery(select);
     picker.on("select2:closing", ({ params }) => {
       const search = select.nextElementSibling.querySelector(".select2-search__field");
       const typed = search.value.trim();

@@ -104,6 +104,18 @@ def test_a_value_typed_without_enter_stays_in_the_scope(console, server):
     assert scope["scope"] == {"department_id": "$user.department_id", "source_entity_id": "2"}
 
 
+def test_a_person_typed_and_not_picked_stays_in_the_scope(console, server):
+    add_user(console, "hurried", "internal_sales", department_id="sales")
+    console.get_by_role("link", name="Add a scope").click()
+    console.select_option("#id_target", "xiaoshou/customer")
+    pick(console, "department_id", "own", "the person's own department")
+    console.locator("#id_sales_user_id + .select2").click()
+    console.keyboard.type("tech1")
+    press(console, "Save")
+    expect(console.locator(".messagelist")).to_contain_text("was added")
+    assert customers(server, "hurried") == []
+
+
 def test_explaining_and_mending_a_refusal(console, server):
     refused = call(server, "ops1", "xiaoshou.get_customer", customer_id=5)
     assert refused.status_code == 403

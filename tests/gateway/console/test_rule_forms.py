@@ -275,3 +275,15 @@ def test_matrix_does_not_replace_a_deny_that_its_page_never_showed(pa):
     pa.resend(again)
     assert not sales.get(tool="sandbox.run").allow
     assert not sales.filter(tool="kb.search").exists()
+
+
+def test_text_left_in_a_picker_of_people_is_a_username_or_is_refused(pa):
+    ops, tech = str(user("ops1").pk), str(user("tech1").pk)
+    new = {"user": user("sales1").pk, "target": "xiaoshou/customer", "region": ["华南"]}
+    typed = {**new, "extent": "matching", "sales_user_id": [ops, "tec"]}
+    assert pa.post(url(DataScope, "readback"), typed).json()["sentence"] == "There is no user tec."
+    refused = pa.submit(url(DataScope, "add"), **typed)
+    assert "There is no user tec." in refused.text
+    assert FormValues(refused).values["sales_user_id"] == [ops, "tec"]
+    pa.resend(refused, sales_user_id=[ops, "tech1"])
+    assert DataScope.objects.latest("id").scope["sales_user_id"] == [ops, tech]
