@@ -55,8 +55,30 @@ class UserSerializer(RowSerializer):
     def validate_customer_id(self, sent: str) -> str:
         return code_meant(sent, self.instance and self.instance.customer_id)
 
+    def _check_assignments(self, roles: list[Role] | None) -> None:
+        """They are read-only, but to pass over an expiry would give the role for good."""
+        sent = self.initial_data.get("role_assignments")
+        if sent is None:
+            return
+        read = AssignmentSerializer(data=sent, many=True)
+        if not read.is_valid():
+            raise serializers.ValidationError({"role_assignments": read.errors})
+        stated = {row["role"].pk: row["expires_at"] for row in read.validated_data}
+        held = {row.role_id: row.expires_at for row in getattr(self.instance, "held", ())}
+        if roles is None:
+            differs = stated != held
+        else:
+            differs = any(r.pk in stated and stated[r.pk] != held.get(r.pk) for r in roles)
+        if differs:
+            text = (
+                "This is read-only, and is not what the person holds now. Read them again, "
+                "and use users/{id}/roles to give or take a role or to set its expiry."
+            )
+            raise serializers.ValidationError({"role_assignments": text})
+
     def save(self, **kwargs: Any) -> User:
         roles = self.validated_data.pop("roles", None)
+        self._check_assignments(roles)
         user: User = super().save(**kwargs)
         if roles is not None:
             user.role_assignments.filter(unexpired()).exclude(role__in=roles).delete()

@@ -294,3 +294,17 @@ def test_the_schema_is_valid_and_needs_no_guesses(db):
     validate_schema(schema)
     assert not GENERATOR_STATS
     assert {f"/api/admin/{resource}" for resource in RESOURCES} <= schema["paths"].keys()
+
+
+def test_an_expiry_in_a_users_body_never_gives_the_role_for_good(api):
+    held, path = user("ops1").role_assignments, f"users/{user('ops1').pk}"
+    held.update(expires_at="2099-01-01T00:00:00.123456Z")
+    read = api.admin("pa", "GET", path).json()
+    assert api.admin("pa", "PUT", path, read).status_code == 200
+    copy = {"username": "copy", **{name: read[name] for name in ("roles", "role_assignments")}}
+    assert refusal(api.admin("pa", "POST", "users", copy)) == (400, "invalid_params")
+    assert refusal(api.admin("pa", "PATCH", path, {"role_assignments": []}))[0] == 400
+    held.update(expires_at="2020-01-01T00:00Z")
+    assert refusal(api.admin("pa", "PUT", path, read)) == (400, "invalid_params")
+    assert not user("ops1").role_keys
+    assert not User.objects.filter(username="copy").exists()
