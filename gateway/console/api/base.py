@@ -111,6 +111,8 @@ class AdminViewSet(AdminsOnly, GenericViewSet[Any]):
                 f"There is no parameter {min(unknown)!r}. Use: {', '.join(sorted(known))}."
             )
         for name, value in request.query_params.items():
+            if len(request.query_params.getlist(name)) > 1:
+                raise InvalidParams(f"Give `{name}` once.")
             is_flag = name == "preview" or (value and isinstance(filters.get(name), BooleanFilter))
             if is_flag and value not in ("true", "false"):
                 raise InvalidParams(f"`{name}` is true or false.")

@@ -308,3 +308,10 @@ def test_an_expiry_in_a_users_body_never_gives_the_role_for_good(api):
     assert refusal(api.admin("pa", "PUT", path, read)) == (400, "invalid_params")
     assert not user("ops1").role_keys
     assert not User.objects.filter(username="copy").exists()
+
+
+def test_a_repeated_parameter_is_refused(api):
+    assert refusal(api.admin("pa", "GET", "users?role=internal_ops&role=customer"))[0] == 400
+    twice = f"users/{user('ops1').pk}?preview=true&preview=false"
+    assert refusal(api.admin("pa", "DELETE", twice)) == (400, "invalid_params")
+    assert user("ops1")
