@@ -15,6 +15,7 @@ from policies.as_code.export import DETAILS, SCOPED_ATTRIBUTES, with_people
 from policies.changes import as_gateway_errors
 from policies.directory import account_token
 from policies.models import DataScope, FieldPolicy, System, Tool, ToolPermission
+from policies.scopes import PERSON_ATTRIBUTES, SELF, user_token
 from policies.standing import canonical
 from tools.registry import registry
 
@@ -128,6 +129,7 @@ class _Rules:
             system, entity = scope.records.split("/")
             new = DataScope(**subject, source_system=system, entity_type=entity)
             new.scope, new.expires_at = with_people(scope.where, self._ids), scope.expires_at
+            _check_people(new.scope)
             scopes[_scope_key(new)] = new
         kept = set(map(_scope_key, self._scopes[key]))
         for scope_key, new in scopes.items():
@@ -149,6 +151,18 @@ class _Rules:
             _write(row, {"expires_at": holding.expires_at})
         for row in held.values():
             row.delete()
+
+
+def _check_people(scope: Mapping[str, Any]) -> None:
+    """What is left of the usernames, once the known ones have become ids, is misspelt."""
+    for attribute in scope.keys() & PERSON_ATTRIBUTES:
+        wanted = scope[attribute]
+        for name in wanted if isinstance(wanted, list) else [wanted]:
+            try:
+                if name not in SELF:
+                    user_token(name)
+            except ValueError:
+                raise InvalidParams(f"{attribute}: There is no user {name}.") from None
 
 
 def _scope_key(rule: DataScope) -> object:

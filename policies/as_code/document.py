@@ -1,5 +1,6 @@
 """What a policy file holds."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -13,10 +14,21 @@ from pydantic import (
     model_serializer,
     model_validator,
 )
+from pydantic_core import PydanticCustomError
 
 # A whole number reads back as it was typed. 1.10 would not, so it must be quoted.
 Text = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 Records = Annotated[str, Field(pattern=r"^[^/]+/[^/]+$")]
+
+
+def _no_number(value: Any) -> Any:
+    # Pydantic would read 20270301120000 as milliseconds since 1970, which is the year 2612.
+    if re.fullmatch(r"[-+]?[.\d]+", str(value)):
+        raise PydanticCustomError("moment", "Write a time as 2099-01-01T00:00:00+08:00")
+    return value
+
+
+Moment = Annotated[AwareDatetime, BeforeValidator(_no_number)]
 
 
 class Part(BaseModel):
@@ -38,21 +50,21 @@ class Keyed(Part):
 
 
 class Grant(Keyed):
-    tool: str
+    tool: Annotated[str, Field(min_length=1)]
     constraints: JsonValue = None
-    expires_at: AwareDatetime | None = None
+    expires_at: Moment | None = None
 
 
 class Holding(Keyed):
     role: str
-    expires_at: AwareDatetime | None = None
+    expires_at: Moment | None = None
 
 
 class Scope(Part):
     records: Records
     # People are given by username.
     where: dict[str, JsonValue]
-    expires_at: AwareDatetime | None = None
+    expires_at: Moment | None = None
 
 
 class RoleRules(Part):

@@ -24,9 +24,13 @@ class _Loader(yaml.CSafeLoader):
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
-        for key, _value in node.value:
+        for key, value in node.value:
             if isinstance(key, yaml.ScalarNode) and key.value in seen:
                 problem = f"{key.value} is stated twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            # A value that was forgotten or cut off must not read as "no limit" or "no end".
+            if value.tag == _TAG + "null" and not value.value:
+                problem = f"{key.value} has no value. Give it one, or take it out"
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
@@ -49,7 +53,8 @@ def read_document(content: bytes) -> Document:
         data = yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InvalidParams(f"Line {line}: {error.problem}.") from None
+        told = ", ".join(filter(None, (error.context, error.problem)))
+        raise InvalidParams(f"Line {line}: {told}.") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InvalidParams(f"This is not YAML in UTF-8: {error}") from None
     if not isinstance(data, dict) or not data:
