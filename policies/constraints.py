@@ -4,7 +4,7 @@ JSON Schema lets a missing value, or one of another type, pass a rule that does 
 Here a rule that cannot be evaluated refuses, so each schema is tightened before it is used.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -30,7 +30,8 @@ _KEYWORDS = {
 }
 
 
-def check_constraints(schema: Any, arguments: Collection[str]) -> None:
+def check_constraints(schema: Any, input_schema: Mapping[str, Any]) -> None:
+    arguments = input_schema["properties"]
     if not isinstance(schema, dict) or not schema:
         raise ValidationError(_("Constraints are a JSON Schema object with at least one rule."))
     try:
@@ -44,6 +45,13 @@ def check_constraints(schema: Any, arguments: Collection[str]) -> None:
             _("The tool has no argument %(name)s. It has: %(known)s.")
             % {"name": ", ".join(sorted(unknown)), "known": ", ".join(arguments)}
         )
+    for name, value in _excluded_values(schema):
+        declared = {**arguments[name], "$defs": input_schema.get("$defs", {})}
+        if not jsonschema_rs.Draft202012Validator(declared, offline=True).is_valid(value):
+            raise ValidationError(
+                _("%(name)s is never %(value)s, so this rules nothing out.")
+                % {"name": name, "value": orjson.dumps(value).decode()}
+            )
 
 
 def meets(schema: Any, arguments: Mapping[str, Any]) -> bool:
@@ -103,3 +111,21 @@ def _named_arguments(schema: Any) -> set[str]:
     parts += [part for keyword in _MANY_SCHEMAS for part in schema.get(keyword, ())]
     own = {*schema.get("properties", ()), *schema.get("required", ())}
     return own.union(*map(_named_arguments, parts))
+
+
+def _excluded_values(
+    schema: Any, argument: str = "", *, negated: bool = False
+) -> Iterator[tuple[str, Any]]:
+    """Arguments' values under `not` and `if`, where one that is misspelt lets every call pass."""
+    if isinstance(schema, bool):
+        return
+    if argument and negated:
+        values = [*schema.get("enum", ()), *([schema["const"]] if "const" in schema else [])]
+        yield from ((argument, value) for value in values)
+    for name, part in () if argument else schema.get("properties", {}).items():
+        yield from _excluded_values(part, name, negated=negated)
+    for keyword in schema.keys() & {"not", "if", "then", "else"}:
+        flipped = keyword == "if" or negated != (keyword == "not")
+        yield from _excluded_values(schema[keyword], argument, negated=flipped)
+    for part in (part for keyword in _MANY_SCHEMAS for part in schema.get(keyword, ())):
+        yield from _excluded_values(part, argument, negated=negated)

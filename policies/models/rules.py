@@ -147,7 +147,7 @@ class ToolPermission(SubjectRule):
             with errors_on("constraints"):
                 if not self.allow:
                     raise ValidationError(_("Only an allow can have constraints."))
-                check_constraints(self.constraints, tool.arguments.model_fields)
+                check_constraints(self.constraints, tool.input_schema)
 
 
 class DataScope(SubjectRule):

@@ -186,3 +186,25 @@ def test_the_manuals_example_applies(file, settings):
     example = file(page.split("```yaml")[1].split("```")[0])
     assert "- the tool xiaoshou.get_allocations" in run("apply", example)
     assert run("test", example) == "Expectations met: 3.\n"
+
+
+@pytest.mark.parametrize(
+    ("tool", "argument", "slip", "meant"),
+    [
+        ("xiaoshou.get_customer", "customer_id", "2", 2),
+        ("gongdan.update_status", "status", "closed", "CLOSED"),
+        ("kb.search", "query", 2024, "2024"),
+    ],
+)
+def test_a_value_that_rules_nothing_out_is_refused(file, tool, argument, slip, meant):
+    def apply(constraints):
+        allow = [{"tool": tool, "constraints": constraints}]
+        return run("apply", file({"users": {"a": {"allow": allow}}}))
+
+    for excluding in (
+        lambda value: {"properties": {argument: {"not": {"enum": [value]}}}},
+        lambda value: {"not": {"properties": {argument: {"const": value}}}},
+    ):
+        with pytest.raises(GatewayError, match="rules nothing out"):
+            apply(excluding(slip))
+        assert "Rows changed" in apply(excluding(meant))
