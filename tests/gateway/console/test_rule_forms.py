@@ -36,7 +36,7 @@ def test_scope_is_built_from_attributes_and_holds_at_once(pa, api):
         ({}, "at least one attribute"),
         ({"region": "$user.password"}, "takes a plain value"),
         ({"region": " "}, "none of them blank"),
-        ({"sales_user_id": "not an id"}, "not a valid"),
+        ({"sales_user_id": "not an id"}, "There is no user not an id"),
         ({"region": "north", "target": "gongdan/customer"}, "Select a valid choice"),
         ({"region": "north", "user": "de300000-0000-4000-8000-000000000003"}, "either a role"),
         ({"region": "north", "role": ""}, "a role or a user"),
