@@ -3,11 +3,12 @@
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from accounts.models import unexpired
 from gateway.console.model_admin import ConsoleForm
 from gateway.console.rules.limits import CONDITIONS, Limit, limits_in, schema_of
 from gateway.console.rules.subjects import SUBJECT, SubjectRuleAdmin
@@ -99,6 +100,20 @@ class ToolPermissionAdmin(SubjectRuleAdmin):
                 {"fields": ("constraints",), "classes": () if needs_schema else ("collapse",)},
             ),
         )
+
+    def save_model(self, request: Any, obj: ToolPermission, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        if not (obj.constraints and obj.user):
+            return
+        unlimited = ToolPermission.objects.filter(
+            unexpired(), tool=obj.tool, role__in=obj.user.role_keys, allow=True
+        ).filter(constraints__isnull=True)
+        if roles := sorted(unlimited.values_list("role", flat=True)):
+            text = gettext(
+                "These limits have no effect: %(name)s has the tool without limits through "
+                "%(roles)s, and one allow is enough."
+            )
+            messages.warning(request, text % {"name": obj.user, "roles": ", ".join(roles)})
 
     @admin.display(description=_("tool"), ordering="tool_id")
     def tool_key(self, grant: ToolPermission) -> str:

@@ -287,3 +287,11 @@ def test_text_left_in_a_picker_of_people_is_a_username_or_is_refused(pa):
     assert FormValues(refused).values["sales_user_id"] == [ops, "tec"]
     pa.resend(refused, sales_user_id=[ops, "tech1"])
     assert DataScope.objects.latest("id").scope["sales_user_id"] == [ops, tech]
+
+
+@pytest.mark.parametrize(("username", "warned"), [("tech1", True), ("cust1", False)])
+def test_limits_that_a_role_makes_idle_are_saved_with_a_warning(pa, username, warned):
+    limit = {"limit_1_0": "top", "limit_1_1": "maximum", "limit_1_2": "3"}
+    saved = pa.submit(url(ToolPermission, "add"), user=user(username).pk, tool="kb.search", **limit)
+    assert ToolPermission.objects.get(user=user(username)).constraints
+    assert ("without limits through internal_tech" in saved.text) == warned
