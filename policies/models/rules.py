@@ -11,6 +11,7 @@ from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
 from accounts.models import Role, User
+from policies.codes import meant_scope
 from policies.constraints import check_constraints
 from policies.fields import FIELD_PATH, declared_paths, names_field
 from policies.models.catalogue import Tool
@@ -169,6 +170,7 @@ class DataScope(SubjectRule):
         check_target(self.source_system, self.entity_type, mapped_entities())
         with errors_on("scope"):
             check_scope(self.scope)
+            meant_scope(self.scope, stored={})  # Refuses a masked code.
             ids = self.scope.get("source_entity_id", [])
             for value in ids if isinstance(ids, list) else [ids]:
                 check_record_id(self.source_system, self.entity_type, value)

@@ -125,6 +125,7 @@ def test_an_old_export_reactivates_nobody(file):
         ("users: {a: {scopes: [{records: '*/*', where: {sales_user_id: typo}}]}}", "sales_user_id"),
         ("users: {a: {roles: [customer, super_admin]}}", "both a customer and an admin"),
         ("users: {a: {scopes: [{records: '*/*', where: {owner_user_id: [x]}}]}}", "no user x"),
+        ("users: {a: {scopes: [{records: '*/*', where: {customer_id: '***1f'}}]}}", "real code"),
         ("roles:\n  a:\n    allow:\n    - tool: kb.search\n      constraints:", "Line 5: constr"),
         ("users: {a: {roles: [{role: customer, expires_at: }]}}", "expires_at has no value"),
         ("tools: {kb.search: {requires_confirmation: }}", "has no value"),
