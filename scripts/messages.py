@@ -41,7 +41,7 @@ CODES = (
 # Django's own Chinese for these is stilted. Ours comes first.
 REWORDED = (
     *("Add %s", "Add %(name)s", "Add another %(verbose_name)s", "Change %s"),
-    *("Action:", " By %(filter_title)s "),
+    *("Action:", "Error:", " By %(filter_title)s "),
 )
 
 
@@ -86,7 +86,10 @@ def _of_systems() -> Iterator[tuple[str | None, str]]:
 
 def _of_roles_and_errors() -> Iterator[str]:
     from accounts.roles import BUILT_IN_ROLES
+    from gateway.downloads import NO_FILE
+    from tools.adapters.gongdan import WRONG_MOVE
 
+    yield from (NO_FILE, WRONG_MOVE)
     for texts in BUILT_IN_ROLES.values():
         yield from texts
     for path in (path for pattern in RAISERS for path in sorted(ROOT.glob(pattern))):

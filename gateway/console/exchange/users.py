@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from datetime import UTC, datetime
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -11,7 +12,7 @@ from django.utils.functional import cached_property
 from django.utils.translation import gettext as _
 from tablib import Dataset
 
-from accounts.models import Role, RoleAssignment, User, unexpired, username_key
+from accounts.models import Role, RoleAssignment, User, check_expiry, unexpired, username_key
 from gateway.console.exchange.resources import ROWS_PER_QUERY, Key, TextResource
 from policies.batches import in_batches
 from policies.journal import Diff
@@ -20,6 +21,24 @@ FLAGS = {
     **dict.fromkeys(("true", "yes", "y", "1", "是"), True),
     **dict.fromkeys(("false", "no", "n", "0", "否"), False),
 }
+
+# Each of a person's roles, with its expiry.
+Roles = dict[str, datetime | None]
+
+
+def _shown_role(role: str, expiry: datetime | None) -> str:
+    """With its end, or a file imported after that would give the role back for good."""
+    return f"{role}@{expiry.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" if expiry else role
+
+
+def _expiry(text: str) -> datetime:
+    is_day = len(text) <= len("YYYY-MM-DD")
+    try:
+        moment = datetime.fromisoformat(f"{text}T23:59:59" if is_day else text)
+    except ValueError:
+        raise ValueError(_("Write a role's last day as role@2099-12-31.")) from None
+    check_expiry(moment)
+    return moment if moment.tzinfo else timezone.make_aware(moment)
 
 
 class UserResource(TextResource):
@@ -32,14 +51,15 @@ class UserResource(TextResource):
 
     def __init__(self, roles: Collection[str]) -> None:
         super().__init__(roles)
-        self._wanted: dict[Any, set[str]] = {}
+        self._wanted: dict[Any, Roles] = {}
         self._key_of: dict[Any, Key] = {}
 
     @cached_property
-    def _held(self) -> dict[Any, set[str]]:
-        held = defaultdict(set)
-        for user, role in RoleAssignment.objects.filter(unexpired()).values_list("user", "role"):
-            held[user].add(role)
+    def _held(self) -> dict[Any, Roles]:
+        held: dict[Any, Roles] = defaultdict(dict)
+        rows = RoleAssignment.objects.filter(unexpired()).values_list("user", "role", "expires_at")
+        for user, role, expiry in rows:
+            held[user][role] = expiry
         return held
 
     @cached_property
@@ -74,16 +94,13 @@ class UserResource(TextResource):
 
     def show(self, user: User, column: str) -> str:
         if column == "roles":
-            return " ".join(sorted(self._wanted.get(user.pk, self._held[user.pk])))
+            roles = self._wanted.get(user.pk, self._held[user.pk])
+            return " ".join(_shown_role(role, roles[role]) for role in sorted(roles))
         return str(user.is_active).lower() if column == "is_active" else super().show(user, column)
 
     def write(self, user: User, column: str, cell: str) -> None:
         if column == "roles":
-            wanted = set(re.findall(r"[^\s,;，；、]+", cell))
-            if unknown := wanted.difference(self._role_keys):
-                known = {"name": min(unknown), "known": ", ".join(self._role_keys)}
-                raise ValueError(_("There is no role %(name)s. Choose from: %(known)s.") % known)
-            self._wanted[user.pk] = wanted
+            self._wanted[user.pk] = dict(self._roles_in(cell, self._held[user.pk]))
         elif column == "is_active":
             if cell and cell.casefold() not in FLAGS:
                 raise ValueError(_("Write true or false."))
@@ -97,6 +114,17 @@ class UserResource(TextResource):
         else:
             super().write(user, column, cell)
 
+    def _roles_in(self, cell: str, held: Roles) -> Iterator[tuple[str, datetime | None]]:
+        for written in re.findall(r"[^\s,;，；、]+", cell):
+            role, at, end = written.partition("@")
+            if role not in self._role_keys:
+                known = {"name": role, "known": ", ".join(self._role_keys)}
+                raise ValueError(_("There is no role %(name)s. Choose from: %(known)s.") % known)
+            if not at or written == _shown_role(role, held.get(role)):
+                yield role, held.get(role)
+            elif (expiry := _expiry(end)) > timezone.now():
+                yield role, expiry
+
     def before_save_instance(self, user: User, *args: Any, **kwargs: Any) -> None:
         user.updated_at = timezone.now()
         self._key_of[user.pk] = user.natural_key()
@@ -107,12 +135,16 @@ class UserResource(TextResource):
         moved = {
             (user, role)
             for user, wanted in self._wanted.items()
-            for role in wanted ^ self._held[user]
+            for role, _end in wanted.items() ^ self._held[user].items()
         }
-        # Those to be taken, and the expired ones that are to be given again.
+        # Those to be taken, and those to be given again with another expiry.
         rows = RoleAssignment.objects.values_list("pk", "user", "role")
         ended = [pk for pk, user, role in rows if (user, role) in moved]
         for part in in_batches(ended, ROWS_PER_QUERY):
             RoleAssignment.objects.filter(pk__in=part).delete()
-        given = (RoleAssignment(user_id=u, role_id=r) for u, r in moved if r in self._wanted[u])
+        given = (
+            RoleAssignment(user_id=user, role_id=role, expires_at=self._wanted[user][role])
+            for user, role in moved
+            if role in self._wanted[user]
+        )
         RoleAssignment.objects.bulk_create(given, ROWS_PER_QUERY)

@@ -1,14 +1,16 @@
 import io
+from datetime import timedelta
 
 import openpyxl
 import pytest
 from django.core.management import call_command
 from django.db import connection
+from django.utils import timezone
 
 from accounts.models import User
 from audit.log import Author
 from audit.models import AuditLog
-from config.errors import GatewayError, TooLarge
+from config.errors import GatewayError, InvalidParams, TooLarge
 from gateway.console.exchange import files
 from gateway.console.exchange.entries import EntryResource
 from gateway.console.exchange.importing import import_file
@@ -137,6 +139,28 @@ def test_an_empty_cell_unpins_and_nobody_can_be_pinned(api):
     load("source_system,entity_type,source_entity_id,sales_user_id\nxiaoshou,customer,1,")
     assert len(api.data("sales1", "xiaoshou.search_customers")) == 2
     assert entry("xiaoshou/customer", 1).pins == ["region"]
+
+
+def test_an_old_export_does_not_give_back_a_role_that_has_expired(demo, monkeypatch):
+    ends = timezone.now() + timedelta(days=1)
+    lent = user("ops1").role_assignments.create(role_id="internal_tech", expires_at=ends)
+    exported = f"username,roles\nops1,{UserResource(()).show(user('ops1'), 'roles')}"
+    assert load(exported, UserResource).unchanged == 1
+    load(f"{exported} internal_sales", UserResource)
+    assert user("ops1").role_assignments.get(pk=lent.pk).expires_at == ends
+
+    monkeypatch.setattr(timezone, "now", lambda: ends + timedelta(seconds=1))
+    load(exported, UserResource)
+    assert user("ops1").role_keys == {"internal_ops"}
+
+
+def test_a_role_is_given_until_a_day(demo, settings):
+    settings.TIME_ZONE = "Asia/Shanghai"
+    load("username,roles\nops1,internal_ops@2099-12-31", UserResource)
+    assert user("ops1").role_assignments.get().expires_at.isoformat() == "2099-12-31T15:59:59+00:00"
+    for end in ("", "31/12/2099", "2099-02-30", "9999-12-31"):
+        with pytest.raises(InvalidParams, match="Line 2: roles: (Write a role|Give a year)"):
+            load(f"username,roles\nops1,internal_ops@{end}", UserResource)
 
 
 def test_users_are_made_and_changed_with_their_roles(api):
