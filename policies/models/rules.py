@@ -70,6 +70,17 @@ class RuleManager(models.Manager[Any]):
         return self.get(**dict(zip(self.model.NATURAL_KEY, key, strict=True)))
 
 
+class ScopeManager(RuleManager):
+    def get_by_natural_key(self, *key: Any) -> Any:
+        """SQLite compares JSON as text, in which the order of a scope's attributes would count."""
+        columns = dict(zip(self.model.NATURAL_KEY, key, strict=True))
+        wanted = columns.pop("scope")
+        for rule in self.filter(**columns):
+            if rule.scope == wanted:
+                return rule
+        raise self.model.DoesNotExist
+
+
 class Rule(models.Model):
     NATURAL_KEY: tuple[str, ...]
 
@@ -157,6 +168,8 @@ class DataScope(SubjectRule):
     source_system = models.CharField(_("system"), max_length=50)
     entity_type = models.CharField(_("entity"), max_length=50)
     scope = models.JSONField(_("scope"))
+
+    objects: ClassVar[ScopeManager] = ScopeManager()
 
     class Meta(SubjectRule.Meta):
         verbose_name = _("data scope")

@@ -36,13 +36,18 @@ def _lend_scopes(lender: Policy, substitute: User, until: datetime) -> int:
     count = 0
     for rule in lender.scopes:
         if scope := _as_written_for(lender.user, rule.scope):
-            count += DataScope.objects.get_or_create(
+            loan = DataScope(
                 user=substitute,
                 source_system=rule.source_system,
                 entity_type=rule.entity_type,
                 scope=scope,
                 expires_at=_end_of_loan(lender, rule, until),
-            )[1]
+            )
+            try:
+                DataScope.objects.get_by_natural_key(*loan.natural_key())
+            except DataScope.DoesNotExist:
+                loan.save()
+                count += 1
     return count
 
 

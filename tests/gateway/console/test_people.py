@@ -1,3 +1,4 @@
+import json
 from datetime import timedelta
 
 import pytest
@@ -152,3 +153,22 @@ def test_cover_outlasts_a_role_that_gives_the_colleague_the_same_tools(pa, api):
     tech.role_assignments.filter(role="internal_sales").update(expires_at=timezone.now())
     assert len(api.data("tech1", "xiaoshou.search_customers")) == 2
     assert not ToolPermission.objects.filter(user=tech, tool="kb.search").exists()
+
+
+def test_scope_that_two_people_hold_with_its_attributes_in_another_order_is_lent_once(pa):
+    away, tech = UserFactory.create_batch(2), user("tech1")
+    scopes = [{"region": "east", "tenant_id": "t1"}, {"tenant_id": "t1", "region": "east"}]
+    for person, scope in zip(away, scopes, strict=True):
+        DataScope.objects.create(user=person, source_system="*", entity_type="*", scope=scope)
+    assert "Scopes: 1." in pa.act("cover", away, substitute=tech.pk, until=in_days(3)).text
+
+
+def test_fixture_finds_a_stored_scope_with_its_attributes_in_another_order(demo, tmp_path):
+    records = {"source_system": "xiaoshou", "entity_type": "customer"}
+    stored = {"region": "east", "tenant_id": "t1"}
+    DataScope.objects.create(role_id="internal_tech", **records, scope=stored)
+    fields = {"role": "internal_tech", **records, "scope": dict(reversed(stored.items()))}
+    fixture = tmp_path / "scopes.json"
+    fixture.write_text(json.dumps([{"model": "policies.datascope", "fields": fields}]))
+    call_command("loaddata", fixture, verbosity=0)
+    assert DataScope.objects.filter(role="internal_tech", **records).count() == 1
