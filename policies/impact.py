@@ -22,7 +22,7 @@ from policies.models import DataScope, IdentityMap, ToolPermission
 from policies.outcomes import FieldChange, Group, Impact, RecordChange, Span
 from policies.rulebook import Rulebook
 from policies.scopes import PERSON_ATTRIBUTES, SELF, Owners
-from policies.standing import EMPTY_KIT, Bound, Kind, Kit, ScopeCompiler, Standings
+from policies.standing import EMPTY_KIT, Bound, Kind, Kit, ScopeCompiler, Standings, canonical
 
 MOST_GROUPS = 100
 MOST_NAMES = 20
@@ -138,15 +138,24 @@ def _compare(before: _State, after: _State, diffs: Sequence[Diff]) -> Impact:
         caveats.append(_("%d more people are affected, in ways that are not listed.") % left_out)
     if any(None in moved.values() for moved in records.values()):
         caveats.append(_("Some records were not counted, because their owners are too varied."))
-    if any(map(_moves_an_end, diffs)):
+    if _moves_an_end(diffs):
         caveats.append(_("This shows today's access. The change also sets or moves an expiry."))
     rows = Counter(diff.operation for diff in diffs)
     return Impact(dict(rows), sum(map(len, members.values())), groups, caveats)
 
 
-def _moves_an_end(diff: Diff) -> bool:
-    is_rule = diff.model in (RoleAssignment, ToolPermission, DataScope)
-    return is_rule and diff.operation == "update" and "expires_at" in diff.changed
+def _moves_an_end(diffs: Sequence[Diff]) -> bool:
+    """A file moves an expiry by replacing the row, so rows are matched by what they give."""
+    names = ("role_id", "user_id", "tool_id", "source_system", "entity_type", "scope")
+    before, after = defaultdict[bytes, set[object]](set), defaultdict[bytes, set[object]](set)
+    for diff in diffs:
+        if diff.model in (RoleAssignment, ToolPermission, DataScope):
+            if diff.operation == "update" and "expires_at" in diff.changed:
+                return True
+            for ends, row in ((before, diff.before), (after, diff.after)):
+                if row:
+                    ends[canonical([row.get(name) for name in names])].add(row["expires_at"])
+    return any(before[given] != after[given] for given in before.keys() & after.keys())
 
 
 def _records_moved(

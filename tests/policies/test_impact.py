@@ -1,4 +1,5 @@
 import random
+from datetime import UTC, datetime
 
 import pytest
 from django.db import connection, transaction
@@ -8,6 +9,8 @@ from accounts.models import LinkedAccount, RoleAssignment, User
 from audit.models import AuditLog
 from policies import census, impact
 from policies.access import records_in_scope
+from policies.as_code.apply import apply_document
+from policies.as_code.export import export_document
 from policies.changes import COMMAND_LINE, guarded_change
 from policies.impact import previewing
 from policies.models import DataScope, FieldPolicy, IdentityMap, Tool, ToolPermission
@@ -196,3 +199,12 @@ def test_a_preview_says_that_an_expiry_is_beyond_it(demo):
         "Nobody gains or loses anything.",
         "This shows today's access. The change also sets or moves an expiry.",
     ]
+
+
+def test_a_preview_says_so_too_when_a_file_replaces_a_scope_to_move_its_expiry(demo):
+    document = export_document()
+    [scope] = document.roles["internal_sales"].scopes
+    scope.expires_at = datetime(2999, 1, 1, tzinfo=UTC)
+    assert "moves an expiry" in lines_of(lambda: apply_document(document))[-1]
+    scope.where = {"all": True}
+    assert "moves an expiry" not in lines_of(lambda: apply_document(document))[-1]
