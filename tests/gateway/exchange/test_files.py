@@ -159,7 +159,7 @@ def test_a_role_is_given_until_a_day(demo, settings):
     load("username,roles\nops1,internal_ops@2099-12-31", UserResource)
     assert user("ops1").role_assignments.get().expires_at.isoformat() == "2099-12-31T15:59:59+00:00"
     for end in ("", "31/12/2099", "2099-02-30", "9999-12-31"):
-        with pytest.raises(InvalidParams, match="Line 2: roles: (Write a role|Give a year)"):
+        with pytest.raises(InvalidParams, match=r"Line 2: roles: (Write a role|Give a year)"):
             load(f"username,roles\nops1,internal_ops@{end}", UserResource)
 
 
