@@ -90,7 +90,10 @@ def _person_id(call: Call, shape: OnRecord, record: Row) -> str | None:
         return None
     argument = shape.person.name
     name = getattr(call.arguments, argument)
-    if not shape.person.is_needed(call.arguments, record):
+    # Being asked for a name, or told to leave it out, must not tell a restricted field's value.
+    fields = call.caller.policy.projection(call.tool, of_target=True)
+    known = {field: value for field, value in record.items() if not fields.rule_for(field)}
+    if not shape.person.is_needed(call.arguments, known):
         if name is not None:
             raise InvalidParams(f"`{argument}` does not apply to this change. Leave it out.")
         return None

@@ -95,7 +95,8 @@ def send_message(upstream: Upstream, arguments: NewMessage, ticket: Row, actor: 
 
 
 def is_acceptance(arguments: StatusChange, ticket: Row) -> bool:
-    return bool(arguments.status == "ACCEPTED" and ticket["status"] == "PENDING")
+    """A ticket whose status is withheld may be pending."""
+    return bool(arguments.status == "ACCEPTED" and ticket.get("status", "PENDING") == "PENDING")
 
 
 def is_next_status(arguments: StatusChange, present: str) -> bool:
