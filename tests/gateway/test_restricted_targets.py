@@ -30,3 +30,20 @@ def test_accepting_still_assigns_when_the_status_is_restricted(api, company):
     path = f"/api/copilot/runs/{held.json()['error']['details']['run_id']}/execute"
     api.send("ops1", "POST", path, {"confirmed": True}, scopes=("tools:call", "copilot:execute"))
     assert company.tickets[PENDING_ID]["assignedEngineerId"] == engineer["id"]
+
+
+@pytest.mark.parametrize("path", ["assignedEngineer", "username"])
+def test_a_restricted_engineers_name_cannot_be_guessed(api, company, path):
+    restrict("gongdan/ticket", path, "mask")
+    for name in (next(iter(company.engineers.values()))["username"], "nobody"):
+        response = api.call("ops1", MOVE, ticket_id=PENDING, status="ACCEPTED", engineer=name)
+        assert refusal(response) == (403, "argument_denied")
+
+
+@pytest.mark.parametrize("tool", ["xiaoshou.get_customer", "xiaoshou.get_customer_insight"])
+def test_a_restricted_customer_number_cannot_be_found_by_counting(api, tool):
+    mine = api.data("sales1", "xiaoshou.search_customers")[0]["id"]
+    assert api.data("sales1", tool, customer_id=mine)
+    restrict("xiaoshou/customer", "id", "mask")
+    for number in (mine, 999):
+        assert refusal(api.call("sales1", tool, customer_id=number)) == (403, "argument_denied")

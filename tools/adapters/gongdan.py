@@ -280,6 +280,7 @@ TOOLS = (
             person=PersonArgument(name="engineer", is_needed=is_acceptance),
             precondition=Precondition(field="status", holds=is_next_status, refusal=WRONG_MOVE),
         ),
+        filters={"engineer": "assignedEngineer.username"},
         requires_confirmation=True,
     ),
 )

@@ -165,6 +165,7 @@ TOOLS = (
             returns=CUSTOMER,
             run=lambda upstream, arguments, customer, actor: customer,
         ),
+        filters={"customer_id": "id"},
     ),
     Tool(
         key="xiaoshou.get_customer_insight",
@@ -176,6 +177,7 @@ TOOLS = (
         arguments=CustomerReference,
         effect=Effect.READ,
         shape=OnRecord(entity=CUSTOMER, argument="customer_id", returns=INSIGHT, run=fetch_insight),
+        filters={"customer_id": "id"},
     ),
     Tool(
         key="xiaoshou.get_allocations",
