@@ -2,6 +2,7 @@
 
 import copy
 import re
+from uuid import uuid4
 
 from hypothesis import given
 
@@ -25,6 +26,9 @@ FREE_FIELDS = {
     CUSTOMER: ["customer_name", "industry", "current_month_consumption", "unit_cost"],
     ACCOUNT: ["account_name", "cost"],
 }
+# Fields that a call consults before it writes. Drawn policies would meet them too seldom.
+CONSULTED = ["status", "assignedEngineer.username"]
+NEW_TICKET = {"description": "x", "platform": "xm"}
 EXCEPTIONS = ("filtered_count", "dropped_count")
 
 
@@ -42,6 +46,19 @@ def remove(facts, target, key):
     company.daily_costs = [row for row in company.daily_costs if row not in children]
     del records(facts, target)[key]
     facts.pins.pop((target, key), None)
+
+
+def restrict_consulted_fields(facts, chance):
+    for path in CONSULTED:
+        if chance.random() < 0.6:
+            policy = chance.choice(["drop", "mask"])
+            facts.field_policies.append(
+                {"target": TICKET, "path": path, "policy": policy, "roles": []}
+            )
+
+
+def is_hidden(facts, path):
+    return policy_on(facts, "ann", TICKET, tuple(path.split("."))) in ("drop", "mask")
 
 
 def twin_of(facts, chance):
@@ -64,11 +81,27 @@ def twin_of(facts, chance):
         for key in sorted(seen[target]):
             for row in [records(twin, target)[key], *rows_under(twin.company, target, key)]:
                 change_hidden_fields(twin, target, row, chance)
+    change_hidden_names(twin, chance)
     return twin
+
+
+def change_hidden_names(facts, chance):
+    company = facts.company
+    if {"all": True} not in scopes_of(facts, "ann", TICKET):
+        # No other scope reaches these codes. Their names equal or overlap those of the others.
+        names = [customer["name"] for customer in company.ticket_customers.values()]
+        for n, name in enumerate([*w.WORDS, *names]):
+            company.add_ticket_customer(f"CUST-9{n:03}", name)
+    if is_hidden(facts, "assignedEngineer.username"):
+        for key, engineer in company.engineers.items():
+            if facts.links["gongdan", key] != "ann":
+                engineer["username"] += chance.choice(w.WORDS)
 
 
 def change_hidden_fields(facts, target, row, chance):
     row[f"new_column_{chance.randrange(2)}"] = chance.choice(w.WORDS)
+    if target == TICKET and "status" in row and is_hidden(facts, "status"):
+        row["status"] = chance.choice([other for other in w.STATUSES if other != row["status"]])
     for name in FREE_FIELDS[target]:
         policy = policy_on(facts, "ann", target, (name,))
         if name in row and policy in ("drop", "mask"):
@@ -102,7 +135,7 @@ def calls_about(worlds, chance):
         (w.GET, {"ticket_id": some(TICKET, "id")}),
         (w.GET, {"ticket_id": some(TICKET, "ticketNumber")}),
         (chance.choice([w.GET_CUSTOMER, w.INSIGHT]), {"customer_id": some(CUSTOMER, "id")}),
-        (w.CREATE, {"description": "x", "platform": "xm", "customer": "no such company"}),
+        (w.CREATE, NEW_TICKET | {"customer": "no such company"}),
     ]
     # With every record in scope the overview is the upstream's own, and counts its accounts.
     if {"all": True} not in scopes_of(worlds[0], "ann", ACCOUNT):
@@ -112,6 +145,34 @@ def calls_about(worlds, chance):
         calls.append((w.WRITE, {"ticket_id": key, "content": "hello"}))
         calls.append((w.MOVE, {"ticket_id": key, "status": "ACCEPTED"}))
     return [(chance.choice([by_rest, by_mcp]), tool, params) for tool, params in calls]
+
+
+def writes_to_plan(facts, chance):
+    """Writes that may well be allowed. None is approved, so none is sent."""
+    company = facts.company
+    customer = chance.choice(list(company.ticket_customers.values()))
+    names = [*w.WORDS, customer["name"], customer["id"], None]
+    calls = [(by_plan, w.CREATE, NEW_TICKET | {"customer": name}) for name in names]
+    tickets = sorted(visible(facts, "ann", TICKET) or company.tickets)
+    # Pending ones first, since only they can be accepted.
+    tickets.sort(key=lambda key: company.tickets[key]["status"] != "PENDING")
+    engineer = chance.choice(list(company.engineers.values()))["username"]
+    moves = [
+        {"status": "ACCEPTED"},
+        {"status": "ACCEPTED", "engineer": engineer},
+        {"status": "PENDING_CLOSE"},
+    ]
+    return calls + [
+        (chance.choice([by_rest, by_plan]), w.MOVE, move | {"ticket_id": key})
+        for key in (tickets[0], tickets[-1])
+        for move in moves
+    ]
+
+
+def by_plan(api, tool, params):
+    body, key = {"actions": [{"tool": tool, "params": params}]}, {"Idempotency-Key": str(uuid4())}
+    response = api.send("ann", "POST", "/api/copilot/runs", body, headers=key)
+    return response, response.json()
 
 
 def by_rest(api, tool, params):
@@ -125,12 +186,14 @@ def by_mcp(api, tool, params):
 
 
 def told(api, route, tool, params):
-    """Every byte of every page, but for request ids, cursors and the withheld counts."""
+    """Every byte of every page, but for cursors, withheld counts and a call's own ids and times."""
     pages, cursor = [], {}
     while True:
         response, answer = route(api, tool, params | cursor)
         assert response.status_code < 500, response.content
         text = response.content.decode().replace(response["X-Request-ID"], "(id)")
+        if run := answer.get("id") or answer.get("error", {}).get("details", {}).get("run_id"):
+            text = re.sub(r'"(created|expires)_at":"[^"]+"', "", text.replace(run, "(run)"))
         meta = answer.get("meta", {})
         if following := meta.get("next_cursor"):
             text = text.replace(following, "(cursor)")
@@ -146,8 +209,9 @@ def told(api, route, tool, params):
 def test_worlds_that_differ_only_in_what_is_hidden_give_the_same_answers(
     stage, facts, chance, page_size
 ):
-    twin = twin_of(stage.with_baseline(facts), chance)
-    calls, answers = calls_about([facts, twin], chance), []
+    restrict_consulted_fields(stage.with_baseline(facts), chance)
+    twin = twin_of(facts, chance)
+    calls, answers = calls_about([facts, twin], chance) + writes_to_plan(facts, chance), []
     for world in (facts, twin):
         with stage.showing(world, page_size=page_size) as api:
             answers.append([told(api, *call) for call in calls])
