@@ -116,6 +116,9 @@ def _future_owner(call: Call, shape: Create, actor: Actor) -> FutureOwner:
         for candidate in shape.candidates(call.upstream, call.arguments, actor)
         if not actor.is_customer or candidate.customer_id == actor.customer_id != ""
     ]
+    fields = call.caller.policy.projection(call.tool)
+    if hides_ids := bool(shape.owner_id_field and fields.rule_for(shape.owner_id_field)):
+        candidates = [owner for owner in candidates if owner.id != str(named).casefold()]
     salespeople = {}
     if shape.entity.salesperson == "takes" and not reach.is_everything:
         salespeople = salespeople_of([candidate.customer_id for candidate in candidates])
@@ -136,12 +139,21 @@ def _future_owner(call: Call, shape: Create, actor: Actor) -> FutureOwner:
     if not found:
         raise NotFound("No customer that you may file for has that name.", reason="no_customer")
     if len(found) > 1:
-        listed = [{"id": owner.id, "name": owner.name} for owner, _ in found[:CANDIDATES_TOLD]]
-        names = "; ".join(f"{owner['name']} ({owner['id']})" for owner in listed)
-        raise InvalidParams(
-            f"Several customers match. Put one's id in `{shape.argument}`: {names}.",
-            details={"candidates": listed},
-        )
+        raise _ambiguity(shape, [owner for owner, _ in found[:CANDIDATES_TOLD]], hides_ids)
     [(owner, rules)] = found
     call.trail.rules.update(rules)
     return owner
+
+
+def _ambiguity(shape: Create, owners: list[FutureOwner], hides_ids: bool) -> InvalidParams:
+    if hides_ids:
+        names = "; ".join(owner.name for owner in owners)
+        return InvalidParams(
+            f"Several customers match. Put one's full name in `{shape.argument}`: {names}.",
+            details={"candidates": [{"name": owner.name} for owner in owners]},
+        )
+    names = "; ".join(f"{owner.name} ({owner.id})" for owner in owners)
+    return InvalidParams(
+        f"Several customers match. Put one's id in `{shape.argument}`: {names}.",
+        details={"candidates": [{"id": owner.id, "name": owner.name} for owner in owners]},
+    )

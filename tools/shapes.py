@@ -131,6 +131,8 @@ class Create:
     # Every customer that the arguments could mean, whoever may see them.
     candidates: Callable[[Upstream, Any, Actor], Iterable[FutureOwner]]
     run: Callable[[Upstream, Any, FutureOwner], Row]
+    # The record's field that holds `FutureOwner.id`.
+    owner_id_field: str | None = None
 
     @property
     def returns(self) -> RecordType:

@@ -47,3 +47,18 @@ def test_a_restricted_customer_number_cannot_be_found_by_counting(api, tool):
     restrict("xiaoshou/customer", "id", "mask")
     for number in (mine, 999):
         assert refusal(api.call("sales1", tool, customer_id=number)) == (403, "argument_denied")
+
+
+def test_a_restricted_customer_id_is_neither_listed_nor_confirmed(api, company):
+    def file_for(customer):
+        ticket = {"description": "It is slow.", "platform": "xm", "customer": customer}
+        return api.call("ops1", "gongdan.create_ticket", **ticket)
+
+    restrict("gongdan/ticket", "customerId", "mask")
+    key = company.add_ticket_customer("CUST-7001", "Zenith One")["id"]
+    company.add_ticket_customer("CUST-7002", "Zenith Two")
+    ambiguous = file_for("zenith")
+    assert {"name": "Zenith One"} in ambiguous.json()["error"]["details"]["candidates"]
+    assert key not in ambiguous.text
+    assert refusal(file_for(key)) == (404, "not_found")
+    assert file_for("Zenith One").status_code == 200

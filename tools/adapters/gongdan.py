@@ -251,7 +251,11 @@ TOOLS = (
         arguments=NewTicket,
         effect=Effect.WRITE,
         shape=Create(
-            entity=TICKET, argument="customer", candidates=find_customers, run=create_ticket
+            entity=TICKET,
+            argument="customer",
+            candidates=find_customers,
+            run=create_ticket,
+            owner_id_field="customerId",
         ),
         filters={"customer": "customer.name"},
     ),
