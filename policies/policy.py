@@ -162,7 +162,7 @@ class Policy:
             if rule := self.projection(tool, of_target=of_target).rule_for(path):
                 raise ArgumentDenied(
                     f"You cannot filter or group by `{path}`, which is hidden from you. "
-                    "Leave that argument out.",
+                    "Leave that argument out, or ask an administrator.",
                     details={"field": path},
                     reason=f"restricted_field {rule.name}",
                 )

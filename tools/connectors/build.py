@@ -127,6 +127,13 @@ class _Tools:
         source = self._tools[spec.of] if spec.of else spec
         fields = self._kinds[str(source.returns or source.entity)].fields
         filters = {n: n for n in source.arguments.properties if n in fields and source.rows}
+        if spec.shape == "on_record":
+            # Trying ids one after another would give away those that are restricted.
+            rows = self._entities[str(spec.returns or spec.entity)]
+            if rows.parent:
+                filters[str(spec.argument)] = rows.parent.field
+            elif rows is self._entities[str(spec.entity)]:
+                filters[str(spec.argument)] = str(rows.id)
         effect = Effect(spec.stated_effect)
         confirms = spec.requires_confirmation
         return Tool(

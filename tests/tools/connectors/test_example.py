@@ -46,6 +46,14 @@ def test_rows_are_filtered_masked_and_audited(api, example):
     assert [r["id"] for r in api.data("cust1", DEVICES, q="scanner 11")] == [112, 115, 118]
 
 
+def test_a_restricted_id_cannot_be_found_by_counting(api, example):
+    assert api.data("cust1", "assets.get_device", device_id=1)
+    restrict("assets/device", "id", "mask")
+    for number in (1, 999):
+        response = api.call("cust1", "assets.get_device", device_id=number)
+        assert refusal(response) == (403, "argument_denied")
+
+
 def test_sync_maps_records_links_people_and_forgets_the_deleted(api, example, register):
     User.objects.filter(username="tech1").update(casdoor_sub="demo-tech1")
     assert sync_system("assets")["created"] == 120
