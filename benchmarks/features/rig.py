@@ -50,6 +50,8 @@ class Rig:
             DATABASE_URL=database_url,
             SECRET_KEY=secrets.token_urlsafe(50),
             RATE_LIMIT="100000000/minute",
+            # So that a long wait for SQLite's one writer shows as a time, and not as a 503.
+            DATABASE_TIMEOUT="110",
             **settings,
         )
         # What `benchmarks.features.prepare` printed: credentials, ids and sizes.
