@@ -40,10 +40,20 @@ def press(console, name):
     console.get_by_role("button", name=name, exact=True).click()
 
 
-def pick(console, field, typed, shown):
+def type_in(console, field, typed):
     console.locator(f"#id_{field} + .select2").click()
     console.keyboard.type(typed)
+
+
+def pick(console, field, typed, shown):
+    type_in(console, field, typed)
     console.locator(".select2-results__option", has_text=shown).first.click()
+
+
+def begin_department_scope(console):
+    console.get_by_role("link", name="Add a scope").click()
+    console.select_option("#id_target", "xiaoshou/customer")
+    pick(console, "department_id", "own", "the person's own department")
 
 
 def add_user(console, username, role, **fields):
@@ -76,9 +86,7 @@ def test_onboarding_a_salesperson(console, server):
 def test_giving_a_sales_manager_her_departments_customers(console, server):
     add_user(console, "manager", "internal_sales", department_id="sales")
     assert customers(server, "manager") == []
-    console.get_by_role("link", name="Add a scope").click()
-    console.select_option("#id_target", "xiaoshou/customer")
-    pick(console, "department_id", "own", "the person's own department")
+    begin_department_scope(console)
     expect(console.locator(".readback")).to_contain_text("department")
     expect(console.locator(".readback")).to_contain_text("It reaches 2 records now.")
     press(console, "Preview")
@@ -90,11 +98,8 @@ def test_giving_a_sales_manager_her_departments_customers(console, server):
 
 def test_a_value_typed_without_enter_stays_in_the_scope(console, server):
     add_user(console, "hasty", "internal_sales", department_id="sales")
-    console.get_by_role("link", name="Add a scope").click()
-    console.select_option("#id_target", "xiaoshou/customer")
-    pick(console, "department_id", "own", "the person's own department")
-    console.locator("#id_source_entity_id + .select2").click()
-    console.keyboard.type("2")
+    begin_department_scope(console)
+    type_in(console, "source_entity_id", "2")
     press(console, "Save")
     expect(console.locator(".messagelist")).to_contain_text("was added")
     assert customers(server, "hasty") == [2]
@@ -106,11 +111,8 @@ def test_a_value_typed_without_enter_stays_in_the_scope(console, server):
 
 def test_a_person_typed_and_not_picked_stays_in_the_scope(console, server):
     add_user(console, "hurried", "internal_sales", department_id="sales")
-    console.get_by_role("link", name="Add a scope").click()
-    console.select_option("#id_target", "xiaoshou/customer")
-    pick(console, "department_id", "own", "the person's own department")
-    console.locator("#id_sales_user_id + .select2").click()
-    console.keyboard.type("tech1")
+    begin_department_scope(console)
+    type_in(console, "sales_user_id", "tech1")
     press(console, "Save")
     expect(console.locator(".messagelist")).to_contain_text("was added")
     assert customers(server, "hurried") == []
