@@ -1,5 +1,6 @@
 import secrets
 import uuid
+from collections import defaultdict
 from datetime import date
 from typing import Any, ClassVar, Self
 
@@ -176,6 +177,14 @@ class RoleAssignment(models.Model):
 def username_key(username: str) -> str:
     """Equal for two usernames that people would take for the same."""
     return User.normalize_username(username).casefold()
+
+
+def usernames_by_key() -> defaultdict[str, set[str]]:
+    """Every username, under its `username_key`."""
+    alike = defaultdict(set)
+    for name in User.objects.order_by().values_list("username", flat=True):
+        alike[username_key(name)].add(name)
+    return alike
 
 
 def users_with_roles() -> models.QuerySet[User]:

@@ -7,7 +7,7 @@ import unicodedata
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 
-from accounts.models import User, username_key
+from accounts.models import User, username_key, usernames_by_key
 from accounts.signin.verifier import Identity
 from audit.log import Author, Event, append
 from audit.models import Outcome
@@ -44,7 +44,7 @@ def user_for(identity: Identity, route: str) -> User:
 def _free_username(wanted: str) -> str:
     plain = re.sub(r"[^\w.@+-]+", "-", unicodedata.normalize("NFKC", wanted))[:100].strip("-")
     name = base = plain or "user"
-    taken = set(map(username_key, User.objects.order_by().values_list("username", flat=True)))
+    taken = usernames_by_key()
     while username_key(name) in taken:
         name = f"{base}-{secrets.token_hex(2)}"
     return name

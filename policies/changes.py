@@ -14,7 +14,14 @@ from django.db import DataError, IntegrityError, connection, transaction
 from django.db.models import JSONField, ProtectedError
 from django.utils.translation import gettext as _
 
-from accounts.models import RoleAssignment, Token, User, new_session_salt, username_key
+from accounts.models import (
+    RoleAssignment,
+    Token,
+    User,
+    new_session_salt,
+    username_key,
+    usernames_by_key,
+)
 from audit.log import Author, append
 from config.errors import Conflict, Forbidden, InvalidParams, Unavailable
 from policies.batches import in_batches
@@ -183,9 +190,7 @@ def _check_usernames(change: Change) -> None:
     named = {d.pk for d in change.diffs if d.model is User and d.after and "username" in d.changed}
     if not named:
         return
-    alike = defaultdict(set)
-    for name in User.objects.order_by().values_list("username", flat=True):
-        alike[username_key(name)].add(name)
+    alike = usernames_by_key()
     for diff in change.each_diff():
         if diff.model is User and diff.pk in named:
             name = diff.sides[-1]["username"]

@@ -12,7 +12,15 @@ from django.utils.functional import cached_property
 from django.utils.translation import gettext as _
 from tablib import Dataset
 
-from accounts.models import Role, RoleAssignment, User, check_expiry, unexpired, username_key
+from accounts.models import (
+    Role,
+    RoleAssignment,
+    User,
+    check_expiry,
+    unexpired,
+    username_key,
+    usernames_by_key,
+)
 from gateway.console.exchange.resources import ROWS_PER_QUERY, Key, TextResource
 from policies.batches import in_batches
 from policies.journal import Diff
@@ -67,10 +75,8 @@ class UserResource(TextResource):
         return list(Role.objects.values_list("key", flat=True))
 
     @cached_property
-    def _usernames(self) -> dict[str, str]:
-        return {
-            username_key(name): name for name in User.objects.values_list("username", flat=True)
-        }
+    def _usernames(self) -> defaultdict[str, set[str]]:
+        return usernames_by_key()
 
     @cached_property
     def _subs(self) -> dict[str | None, str]:
@@ -86,10 +92,10 @@ class UserResource(TextResource):
 
     def new(self, key: Key) -> User:
         name = User.normalize_username(key[0])
-        alike = self._usernames.get(username_key(name))
+        alike = self._usernames[username_key(name)]
         if alike or name != key[0]:
-            raise ValidationError({"username": _("Write this as %s.") % (alike or name)})
-        self._usernames[username_key(name)] = name
+            raise ValidationError({"username": _("Write this as %s.") % min(alike, default=name)})
+        alike.add(name)
         return User(username=name)
 
     def show(self, user: User, column: str) -> str:
