@@ -109,7 +109,7 @@ def check_scope(scope: Any) -> None:
                 _("A scope has no attribute %(name)s. Choose from: %(known)s.")
                 % {"name": attribute, "known": ", ".join(ATTRIBUTES)}
             )
-        values = _listed(wanted)
+        values = values_in(wanted)
         if not 0 < len(values) <= MAX_VALUES or not all(map(_is_value, values)):
             raise ValidationError(
                 _("%(name)s needs a text, or a list of 1 to %(most)d texts, none of them blank.")
@@ -119,7 +119,8 @@ def check_scope(scope: Any) -> None:
             _check_value(attribute, str(value))
 
 
-def _listed(wanted: object) -> list[object]:
+def values_in(wanted: object) -> list[Any]:
+    """What a scope gives for one attribute: a value, or a list of them."""
     return wanted if isinstance(wanted, list) else [wanted]
 
 
@@ -167,7 +168,7 @@ def _union(sets: list[frozenset[str]]) -> frozenset[str]:
 def _tokens(
     attribute: str, wanted: object, user: Any, directory: Directory
 ) -> Iterator[frozenset[str]]:
-    for written in map(str, _listed(wanted)):
+    for written in map(str, values_in(wanted)):
         variable = "$user.id" if written in SELF else written
         value = getattr(user, variable.removeprefix("$user.")) if written[0] == "$" else written
         if not value.strip():

@@ -14,7 +14,7 @@ from accounts.models import User
 from policies.codes import shown_scope
 from policies.fields import FieldRule
 from policies.policy import Grant, ScopeRule, Verdict
-from policies.scopes import PERSON_ATTRIBUTES, SELF, check_scope
+from policies.scopes import PERSON_ATTRIBUTES, SELF, check_scope, values_in
 
 ATTRIBUTE_NAMES = {
     "source_entity_id": gettext_lazy("record id"),
@@ -97,7 +97,7 @@ def _is_valid(scope: Any) -> bool:
 
 
 def _texts(wanted: Any) -> list[str]:
-    return list(map(str, wanted if isinstance(wanted, list) else [wanted]))
+    return list(map(str, values_in(wanted)))
 
 
 def _sentence(scope: Any, roles: Collection[str], people: Mapping[uuid.UUID, str]) -> str:

@@ -15,7 +15,7 @@ from policies.as_code.export import DETAILS, SCOPED_ATTRIBUTES, with_people
 from policies.changes import as_gateway_errors
 from policies.directory import account_token
 from policies.models import DataScope, FieldPolicy, System, Tool, ToolPermission
-from policies.scopes import PERSON_ATTRIBUTES, SELF, user_token
+from policies.scopes import PERSON_ATTRIBUTES, SELF, user_token, values_in
 from policies.standing import canonical
 from tools.registry import registry
 
@@ -156,8 +156,7 @@ class _Rules:
 def _check_people(scope: Mapping[str, Any]) -> None:
     """What is left of the usernames, once the known ones have become ids, is misspelt."""
     for attribute in scope.keys() & PERSON_ATTRIBUTES:
-        wanted = scope[attribute]
-        for name in wanted if isinstance(wanted, list) else [wanted]:
+        for name in values_in(scope[attribute]):
             try:
                 if name not in SELF:
                     user_token(name)

@@ -15,13 +15,14 @@ from policies.codes import meant_scope
 from policies.constraints import check_constraints
 from policies.fields import FIELD_PATH, declared_paths, names_field
 from policies.models.catalogue import Tool
-from policies.scopes import check_scope
+from policies.scopes import check_scope, values_in
 from tools.adapters import BUILT_IN
+from tools.adapters.gongdan_records import UUID
 from tools.records import RecordType
 from tools.registry import registry
 
 ANY = "*"
-UUID_PATTERN = re.compile(r"[0-9A-Fa-f]{8}(-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}")
+UUID_PATTERN = re.compile(UUID)
 
 
 @contextmanager
@@ -184,8 +185,7 @@ class DataScope(SubjectRule):
         with errors_on("scope"):
             check_scope(self.scope)
             meant_scope(self.scope, stored={})  # Refuses a masked code.
-            ids = self.scope.get("source_entity_id", [])
-            for value in ids if isinstance(ids, list) else [ids]:
+            for value in values_in(self.scope.get("source_entity_id", [])):
                 check_record_id(self.source_system, self.entity_type, value)
 
 

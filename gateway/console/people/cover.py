@@ -10,7 +10,7 @@ from accounts.models import RoleAssignment, User
 from policies.models import DataScope, ToolPermission
 from policies.policy import Grant, Policy, Profile, ScopeRule
 from policies.rulebook import Rulebook
-from policies.scopes import SELF
+from policies.scopes import SELF, values_in
 
 
 def lend_access(away: QuerySet[User], substitute: User, until: datetime) -> tuple[int, int]:
@@ -71,7 +71,7 @@ def _as_written_for(lender: Profile, scope: dict[str, Any]) -> dict[str, Any] | 
         return scope
     written = {}
     for attribute, wanted in scope.items():
-        values = (_value_for(lender, v) for v in (wanted if isinstance(wanted, list) else [wanted]))
+        values = (_value_for(lender, v) for v in values_in(wanted))
         written[attribute] = [value for value in values if value.strip() and value[0] != "$"]
     return written if all(written.values()) else None
 

@@ -13,7 +13,7 @@ from gateway.console.widgets import PeopleField, TargetForm
 from policies.codes import meant_scope, shown_scope
 from policies.models import DataScope
 from policies.models.rules import mapped_entities
-from policies.scopes import EVERYTHING, PERSON_ATTRIBUTES, SELF, check_scope
+from policies.scopes import EVERYTHING, PERSON_ATTRIBUTES, SELF, check_scope, values_in
 
 # For each attribute: its label, and what its "same as the person's" choice is called.
 TEXT_ATTRIBUTES = {
@@ -73,7 +73,7 @@ class ScopeForm(TargetForm, ConsoleForm):
             self.initial["extent"] = "all"
         elif self.stored:
             for name, wanted in shown_scope(self.stored, self.viewer.role_keys).items():
-                self._show(name, list(map(str, wanted if isinstance(wanted, list) else [wanted])))
+                self._show(name, list(map(str, values_in(wanted))))
         for name, (_label, own) in TEXT_ATTRIBUTES.items():
             offered = {value: value for value in self[name].value() or ()}
             self.fields[name].choices = offered | ({f"$user.{name}": own} if own else {})  # type: ignore[attr-defined]
