@@ -27,6 +27,7 @@ quoted = connection.ops.quote_name
 
 class Command(BaseCommand):
     help = "Copy a SQLite installation into the new PostgreSQL database that DATABASE_URL names."
+    requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         default = settings.DATA_DIR / "gateway.sqlite3"

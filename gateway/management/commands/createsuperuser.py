@@ -9,6 +9,7 @@ from policies.changes import COMMAND_LINE, guarded_change
 
 class Command(createsuperuser.Command):
     help = "Make a super_admin who signs in with a password."
+    requires_system_checks = []
 
     def handle(self, *args: Any, **options: Any) -> None:
         # Django's command prompts, then calls this on the manager. No lock is held meanwhile.

@@ -12,6 +12,7 @@ from policies.changes import COMMAND_LINE
 
 class Command(BaseCommand):
     help = "Import entries of the identity map from a CSV or XLSX file: all of them, or none."
+    requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("action", choices=["import"])

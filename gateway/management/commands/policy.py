@@ -17,6 +17,7 @@ from policies.sentences import listed
 
 class Command(BaseCommand):
     help = "Keep roles, grants, scopes and field policies in a YAML file."
+    requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)

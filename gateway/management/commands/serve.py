@@ -15,6 +15,7 @@ logger = logging.getLogger(__name__)
 
 class Command(BaseCommand):
     help = "Serve the gateway for production."
+    requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_server_arguments(parser, workers=default_workers())

@@ -11,6 +11,7 @@ from policies.sync import sync_system, syncable_systems
 
 class Command(BaseCommand):
     help = "Fill and refresh the identity map from the upstreams."
+    requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("systems", nargs="*", metavar="SYSTEM", help="Default: all.")

@@ -12,6 +12,7 @@ MOST_DAYS = 36_500
 
 class Command(BaseCommand):
     help = "Make a personal token and print it. It cannot be shown again."
+    requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("action", choices=["create"])

@@ -9,6 +9,7 @@ from policies.changes import COMMAND_LINE, guarded_change
 
 class Command(BaseCommand):
     help = "Make a user, the first admin included."
+    requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("action", choices=["create"])
