@@ -2,6 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
+# The tests start many processes, and each would compile the project afresh.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install demo test lint fuzz messages node-packages conformance bench drill pins
 
 install: $(VENV)/.installed
@@ -15,7 +18,7 @@ demo: install
 	$(BIN)/enterprise-gateway demo $(ARGS)
 
 test: install
-	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from django.core.management import call_command
 from django.core.management.color import no_style
@@ -12,6 +14,12 @@ from tools.standins import StandIns
 pytest_plugins = ["tests.flushing"]
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since tests also wait: for servers, timeouts and pages."""
+    return (os.cpu_count() or 1) + 1
+
+
 @pytest.fixture(scope="session")
 def running_standins():
     with StandIns() as running:
@@ -21,7 +29,8 @@ def running_standins():
 @pytest.fixture
 def standins(running_standins, settings):
     """Fresh stand-ins of every system, with this process's gateway pointed at them."""
-    running_standins.reset()
+    if any(standin.requests for standin in running_standins.all):
+        running_standins.reset()
     settings.UPSTREAM_SETTINGS = dict(running_standins.settings)
     registry.cache_clear()
     yield running_standins
@@ -35,29 +44,39 @@ def company(standins):
 
 
 @pytest.fixture(scope="session")
-def demo_rows():
-    """What `loaddata baseline demo` writes, which is quicker to copy than to load."""
-    return {}
+def demo_statements():
+    """SQL that writes what `loaddata baseline demo` does, in a small part of its time."""
+    return []
 
 
 @pytest.fixture
-def demo(db, standins, demo_rows):
+def demo(db, standins, demo_statements):
     """The baseline, and the demo's users and map: sa, pa, sales1, ops1, tech1 and cust1."""
-    if not demo_rows:
+    if not demo_statements:
         call_command("loaddata", "baseline", "demo", verbosity=0)
-        demo_rows.update({model: list(model.objects.all()) for model in WATCHED})
+        demo_statements += statements_that_copy(WATCHED)
         return
-    for model, rows in demo_rows.items():
-        if model._meta.pk.name == "key":
-            fields = [f.name for f in model._meta.concrete_fields if not f.primary_key]
-            model.objects.bulk_create(
-                rows, update_conflicts=True, unique_fields=["key"], update_fields=fields
-            )
-        else:
-            model.objects.bulk_create(rows)
     with connection.cursor() as cursor:
-        for statement in connection.ops.sequence_reset_sql(no_style(), list(WATCHED)):
-            cursor.execute(statement)
+        for statement, values in demo_statements:
+            cursor.execute(statement, values)
+
+
+def statements_that_copy(models):
+    with connection.cursor() as cursor:
+        for model in models:
+            table, key = model._meta.db_table, model._meta.pk.column
+            names = [f'"{f.column}"' for f in model._meta.concrete_fields if not f.generated]
+            cursor.execute(f"SELECT {', '.join(names)} FROM {table}")
+            if rows := cursor.fetchall():
+                places = ", ".join([f"({', '.join(['%s'] * len(names))})"] * len(rows))
+                updates = ", ".join(f"{name} = EXCLUDED.{name}" for name in names)
+                yield (
+                    f"INSERT INTO {table} ({', '.join(names)}) VALUES {places} "
+                    f'ON CONFLICT ("{key}") DO UPDATE SET {updates}',
+                    [value for row in rows for value in row],
+                )
+    for statement in connection.ops.sequence_reset_sql(no_style(), list(models)):
+        yield statement, None
 
 
 @pytest.fixture

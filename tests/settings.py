@@ -12,8 +12,11 @@ for _name in list(os.environ):
         del os.environ[_name]
 os.environ.update(DATA_DIR=_scratch, DATABASE_URL=os.environ.get("TEST_DATABASE_URL", ""))
 
+from config.memory import tune_memory  # noqa: E402
 from config.settings import *  # noqa: E402, F403
 from config.settings import DATABASES  # noqa: E402
+
+tune_memory()
 
 if os.environ["DATABASE_URL"]:
     DATABASES["default"]["TEST"] = {"NAME": f"test_gateway_{os.getpid()}"}

@@ -15,9 +15,16 @@ def server(chromium, tmp_path_factory):  # noqa: F811
         yield installation.start("demo")
 
 
+@pytest.fixture(scope="module")
+def admins_cookies(chromium, server):  # noqa: F811
+    with chromium.new_context() as context:
+        pick_user(context.new_page(), server.url, "pa")
+        return context.cookies()
+
+
 @pytest.fixture
-def console(page, server):  # noqa: F811
-    pick_user(page, server.url, "pa")
+def console(page, server, admins_cookies):  # noqa: F811
+    page.context.add_cookies(admins_cookies)
     page.goto(f"{server.url}/admin/")
     return page
 

@@ -3,19 +3,25 @@
 import json
 import os
 import signal
+import socket
 import sqlite3
 import subprocess
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import psutil
 import psycopg
 import pytest
 import requests
+from django.core.management import CommandError, call_command
 from prometheus_client.parser import text_string_to_metric_families
 
+import audit.triggers
+import policies.triggers
+from config.errors import GatewayError
 from tests.gateway.operations.conftest import call, eventually
 from tests.live import MANAGE, Installation, free_port
 from tools.standins import Reply, faults
@@ -60,16 +66,21 @@ def test_serve_refuses_unapplied_migrations_and_applies_none(installation):
     assert installation.script(tables).strip() == "[]"
 
 
-@pytest.mark.parametrize("app", ["policies", "audit"])
-def test_serve_refuses_a_database_that_a_migration_left_without_triggers(installation, app):
-    installation.run("migrate")
-    installation.script(f"from {app}.triggers import remove_triggers; remove_triggers()")
-    for command in ("serve", "doctor"):
-        done = installation.run(command, check=False)
-        assert done.returncode == 1
-        assert "triggers of" in done.stderr + done.stdout
-    installation.run("migrate")
-    installation.run("doctor")
+@pytest.mark.parametrize("triggers", [policies.triggers, audit.triggers], ids=["rules", "log"])
+def test_serve_refuses_a_database_that_a_migration_left_without_triggers(db, triggers, capsys):
+    triggers.remove_triggers()
+    # On a taken port, so that a `serve` that got past its checks would stop all the same.
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        serve = partial(call_command, "serve", port=taken.getsockname()[1])
+        with pytest.raises(GatewayError, match="triggers of"):
+            serve()
+        with pytest.raises(CommandError):
+            call_command("doctor")
+        assert "triggers of" in capsys.readouterr().out
+        call_command("migrate")
+        call_command("doctor")
+        with pytest.raises(CommandError, match="Cannot listen"):
+            serve()
 
 
 def test_a_role_that_owns_nothing_can_seal_with_the_documented_grants(installation):

@@ -3,11 +3,13 @@ from playwright.sync_api import expect
 
 from tests.browser import chromium, page, pick_user  # noqa: F401
 from tests.gateway.runs.actions import IN_PROGRESS
+from tests.live import Installation
 
 
-@pytest.fixture
-def demo_url(chromium, installation):  # noqa: F811
-    return installation.start("demo").url
+@pytest.fixture(scope="module")
+def demo_url(chromium, tmp_path_factory):  # noqa: F811
+    with Installation(tmp_path_factory.mktemp("runs") / "data") as installation:
+        yield installation.start("demo").url
 
 
 def test_a_person_plans_approves_and_follows_a_run_in_the_panel(page, demo_url):  # noqa: F811
