@@ -5,33 +5,24 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import chain
-from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import DataError, IntegrityError, connection, transaction
-from django.db.models import JSONField, ProtectedError
+from django.db.models import ProtectedError
 from django.utils.translation import gettext as _
 
-from accounts.models import (
-    RoleAssignment,
-    Token,
-    User,
-    new_session_salt,
-    username_key,
-    usernames_by_key,
-)
+from accounts.models import RoleAssignment, Token, User, new_session_salt
 from audit.log import Author, append
 from config.errors import Conflict, Forbidden, InvalidParams, Unavailable
 from policies.batches import in_batches
-from policies.codes import is_masked
 from policies.guard import Guard
 from policies.history import change_event, refusal_event
 from policies.journal import Diff, Journal
-from policies.models import DataScope, IdentityMap, JournalRow, Revision
+from policies.models import IdentityMap, JournalRow, Revision
 from policies.salespeople import pass_on_salespeople
 from policies.turns import writing_access
+from policies.validation import validate
 from tools.registry import registry
 
 COMMAND_LINE = Author(route="command")
@@ -88,10 +79,7 @@ def guarded_change(
             change.diffs = journal.read()
             if _follow_up(change):
                 change.diffs = journal.read()
-            for diff in change.each_diff():
-                _validate(diff)
-            _check_usernames(change)
-            _check_scopes_differ(change)
+            validate(change.each_diff)
             guard.check(change.each_diff, own_tokens=own_tokens)
             for step in change.when_applied:
                 step(change)
@@ -162,61 +150,3 @@ def _follow_up(change: Change) -> bool:
             codes = chain.from_iterable(diff.values("match_customer") for diff in part)
             pass_on_salespeople(entity, written, codes)
     return bool(ended or given or of[IdentityMap])
-
-
-def _validate(diff: Diff) -> None:
-    """Forms validate too, but fixtures, imports and bulk writes would not."""
-    if diff.after is None:
-        return
-    changed = diff.changed
-    fields = [f for f in diff.model._meta.concrete_fields if f.editable]
-    checked = [f for f in fields if not f.is_relation and (not diff.before or f.attname in changed)]
-    # Deleting a user empties their place in map entries, even in those of a connector now gone.
-    if diff.model is IdentityMap and not checked:
-        return
-    row = diff.model(*(diff.after.get(f.attname) for f in diff.model._meta.concrete_fields))
-    row._state.adding = diff.before is None
-    row.clean_fields(exclude={f.name for f in diff.model._meta.fields} - {f.name for f in checked})
-    row.clean()
-    if "customer_id" in changed and is_masked(diff.after["customer_id"]):
-        raise ValidationError({"customer_id": _("This is a masked value. Give the real code.")})
-    for name in (f.name for f in checked if isinstance(f, JSONField)):
-        if _has_huge_number(diff.after[name]):
-            raise ValidationError({name: _("A number is too large. Write it as text.")})
-
-
-def _check_usernames(change: Change) -> None:
-    """A new name must not read as somebody else's, or an admin gives access to the wrong one."""
-    named = {d.pk for d in change.diffs if d.model is User and d.after and "username" in d.changed}
-    if not named:
-        return
-    alike = usernames_by_key()
-    for diff in change.each_diff():
-        if diff.model is User and diff.pk in named:
-            name = diff.sides[-1]["username"]
-            if others := alike[username_key(name)] - {name}:
-                text = _("%(name)s is too like the username %(other)s. Use that, or another name.")
-                raise Conflict(text % {"name": name, "other": min(others)}, reason="exists")
-            if name != (plain := User.normalize_username(name)):
-                raise ValidationError({"username": _("Write this as %s.") % plain})
-
-
-def _check_scopes_differ(change: Change) -> None:
-    """Deleting a scope that had a copy would take nothing away. No index can compare JSON."""
-
-    @cache
-    def stored(**key: Any) -> list[Any]:
-        return list(DataScope.objects.filter(**key).values_list("scope", flat=True))
-
-    for diff in change.each_diff():
-        if diff.model is DataScope and (row := diff.after):
-            key = {name: row[name] for name in DataScope.NATURAL_KEY if name != "scope"}
-            if stored(**key).count(row["scope"]) > 1:
-                raise Conflict(_("They have this very scope already."), reason="exists")
-
-
-def _has_huge_number(value: Any) -> bool:
-    """PostgreSQL would hand such a number back as an integer that no answer can carry."""
-    if isinstance(value, dict | list):
-        return any(map(_has_huge_number, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, int | float) and abs(value) >= 2**63
