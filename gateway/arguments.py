@@ -8,10 +8,12 @@ from pydantic import ValidationError
 
 from config.errors import InvalidParams
 from gateway.bodies import check_json
-from tools.arguments import EXACT_FLOATS, Arguments
+from tools.arguments import Arguments, takes_only_whole_numbers
 from tools.shapes import Tool
 
 PROBLEMS_TOLD = 10
+# From here on, a float may have been rounded to another record's id.
+EXACT_FLOATS = 2**53
 
 
 def parse_arguments(tool: Tool, params: object) -> Arguments:
@@ -23,7 +25,7 @@ def parse_arguments(tool: Tool, params: object) -> Arguments:
     for name, value in given.items():
         # JSON Schema counts 5.0 as an integer, and some model APIs write every number that way.
         is_whole = type(value) is float and value.is_integer() and abs(value) < EXACT_FLOATS
-        if is_whole and known.get(name, {}).get("type") == "integer":
+        if is_whole and takes_only_whole_numbers(known.get(name, {})):
             given[name] = int(value)
     try:
         encoded = orjson.dumps(given)

@@ -1,5 +1,6 @@
 """The base of every tool's argument model, and the schema published from it."""
 
+from collections.abc import Mapping
 from datetime import date, datetime
 from typing import Annotated, Any
 
@@ -8,8 +9,6 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 MAX_LIMIT = 500
-# From here on, a float may have been rounded to another record's id.
-EXACT_FLOATS = 2**53
 PAGING_ARGUMENTS = frozenset({"limit", "cursor"})
 
 Line = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
@@ -63,3 +62,9 @@ class _PlainSchema(GenerateJsonSchema):
 def schema_of(model: type[Arguments]) -> dict[str, Any]:
     schema = model.model_json_schema(schema_generator=_PlainSchema)
     return {key: value for key, value in schema.items() if key not in ("title", "description")}
+
+
+def takes_only_whole_numbers(schema: Mapping[str, Any]) -> bool:
+    stated = schema.get("type")
+    kinds = stated if isinstance(stated, list) else [stated]
+    return "integer" in kinds and "number" not in kinds

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import jsonschema_rs
 from pydantic import AfterValidator, Field, WithJsonSchema, create_model
 
-from tools.arguments import EXACT_FLOATS, Arguments, ListArguments, Search
+from tools.arguments import Arguments, ListArguments, Search, takes_only_whole_numbers
 from tools.connectors.spec import ArgumentSchema
 
 GATEWAY_ARGUMENTS = ("limit", "cursor", "q")
@@ -57,18 +57,13 @@ def argument_model(
 
 def _annotation(schema: dict[str, Any]) -> Any:
     validator = validator_of(schema)
-    stated = schema.get("type")
-    kinds = stated if isinstance(stated, list) else [stated]
-    is_whole = "integer" in kinds and "number" not in kinds
 
     def check(value: Any) -> Any:
         if error := next(validator.iter_errors(value), None):
             raise ValueError(error.message)
-        if not (is_whole and isinstance(value, float)):
-            return value
-        if abs(value) >= EXACT_FLOATS:
+        # The gateway has made an integer of every float that is exactly one.
+        if isinstance(value, float) and takes_only_whole_numbers(schema):
             raise ValueError("the number is too large to be exact")
-        # JSON Schema counts 7.0 as an integer. An upstream's path does not.
-        return int(value)
+        return value
 
     return Annotated[Any, AfterValidator(check), WithJsonSchema(schema)]
