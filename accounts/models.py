@@ -1,7 +1,6 @@
 import secrets
 import uuid
 from collections import defaultdict
-from datetime import date
 from typing import Any, ClassVar, Self
 
 from django.conf import settings
@@ -17,17 +16,12 @@ from django.utils.functional import cached_property
 from django.utils.translation import gettext_lazy as _
 
 from accounts.roles import ADMIN_ROLES, BUILT_IN_ROLES, SUPER_ADMIN, effective_roles
+from config.moments import check_year
 
 
 def unexpired(prefix: str = "") -> Q:
     """Selects the rows, reached through `prefix`, whose `expires_at` has not come."""
     return Q(**{f"{prefix}expires_at": None}) | Q(**{f"{prefix}expires_at__gt": timezone.now()})
-
-
-def check_expiry(moment: date | None) -> None:
-    """Nearer to the calendar's ends, a change of time zone overflows."""
-    if moment and not 1900 <= moment.year < 9999:
-        raise ValidationError(_("Give a year from 1900 to 9998."))
 
 
 def new_session_salt() -> str:
@@ -158,7 +152,7 @@ class RoleAssignment(models.Model):
         User, models.SET_NULL, "+", verbose_name=_("granted by"), null=True, editable=False
     )
     granted_at = models.DateTimeField(_("granted"), default=timezone.now, editable=False)
-    expires_at = models.DateTimeField(_("expires"), null=True, blank=True)
+    expires_at = models.DateTimeField(_("expires"), null=True, blank=True, validators=[check_year])
 
     objects = RoleAssignmentManager()
 
@@ -249,7 +243,7 @@ class Token(models.Model):
     digest = models.CharField(max_length=64, unique=True, editable=False)
     scopes = models.JSONField(_("scopes"), default=list)
     created_at = models.DateTimeField(_("created"), default=timezone.now, editable=False)
-    expires_at = models.DateTimeField(_("expires"), null=True, blank=True)
+    expires_at = models.DateTimeField(_("expires"), null=True, blank=True, validators=[check_year])
 
     class Meta:
         verbose_name = _("personal token")

@@ -22,7 +22,7 @@ from django.utils.crypto import salted_hmac
 from django.utils.functional import cached_property
 from django.utils.translation import gettext as _
 
-from accounts.models import Role, User, check_expiry
+from accounts.models import Role, User
 from config.errors import GatewayError
 from gateway.bodies import parse_json
 from gateway.console.guarded import KeptForm, Outdated
@@ -64,7 +64,6 @@ class ExpiryForm(forms.ModelForm):  # type: ignore[type-arg]
         if "expires_at" not in self.changed_data and self.instance.pk:
             return self.instance.expires_at
         moment = self.cleaned_data["expires_at"]
-        check_expiry(moment)
         if moment and moment <= timezone.now():
             text = _("This time has passed: it is now %s. Choose a later one.")
             raise ValidationError(text % f"{shown_moment(timezone.now())} {settings.TIME_ZONE}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from datetime import date, datetime, time
+from datetime import date, datetime
 from typing import Any
 
 from django import forms
@@ -14,7 +14,8 @@ from django.utils.formats import date_format
 from django.utils.html import format_html, format_html_join
 from django.utils.translation import gettext as _
 
-from accounts.models import Role, RoleAssignment, User, check_expiry
+from accounts.models import Role, RoleAssignment, User
+from config.moments import LAST_SECOND, check_year
 from gateway.workspace.wording import tool_name
 from policies.models.rules import ANY
 from tools.registry import registry
@@ -136,10 +137,10 @@ class LastDayField(forms.DateField):
 
     def clean(self, value: Any) -> datetime | None:
         day: date | None = super().clean(value)
-        check_expiry(day)
+        check_year(day)
         if day and day < timezone.localdate():
             raise ValidationError(_("Choose today or a later day."))
-        return timezone.make_aware(datetime.combine(day, time(23, 59, 59))) if day else None
+        return timezone.make_aware(datetime.combine(day, LAST_SECOND)) if day else None
 
 
 def target_label(system: str, entity: str) -> str:

@@ -7,9 +7,10 @@ from typing import Any
 
 from django.db.models import Model
 
-from accounts.models import LinkedAccount, Role, RoleAssignment, User, check_expiry
+from accounts.models import LinkedAccount, Role, RoleAssignment, User
 from accounts.roles import BUILT_IN_ROLES
 from config.errors import GatewayError, InvalidParams
+from config.moments import check_year
 from policies.as_code.document import Document, FieldRule, RoleRules, UserRules
 from policies.as_code.export import DETAILS, SCOPED_ATTRIBUTES, with_people
 from policies.changes import as_gateway_errors
@@ -70,7 +71,6 @@ def _once(keys: list[Any]) -> None:
 
 def _write(row: Model, values: Mapping[str, Any]) -> None:
     if row._state.adding or any(getattr(row, name) != value for name, value in values.items()):
-        check_expiry(values.get("expires_at"))
         for name, value in values.items():
             setattr(row, name, value)
         row.clean_fields(exclude=[f.name for f in row._meta.fields if f.is_relation])
@@ -134,7 +134,7 @@ class _Rules:
         kept = set(map(_scope_key, self._scopes[key]))
         for scope_key, new in scopes.items():
             if scope_key not in kept:
-                check_expiry(new.expires_at)
+                check_year(new.expires_at)
                 new.save()
         for old in (
             *grants.values(),

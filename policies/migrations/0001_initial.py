@@ -3,6 +3,7 @@
 import django.db.models.deletion
 import django.db.models.functions.comparison
 import django.db.models.functions.text
+import config.moments
 from django.conf import settings
 from django.db import migrations, models
 
@@ -83,7 +84,7 @@ class Migration(migrations.Migration):
             name='DataScope',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('expires_at', models.DateTimeField(blank=True, null=True, verbose_name='expires')),
+                ('expires_at', models.DateTimeField(blank=True, null=True, validators=[config.moments.check_year], verbose_name='expires')),
                 ('source_system', models.CharField(max_length=50, verbose_name='system')),
                 ('entity_type', models.CharField(max_length=50, verbose_name='entity')),
                 ('scope', models.JSONField(verbose_name='scope')),
@@ -157,7 +158,7 @@ class Migration(migrations.Migration):
             name='ToolPermission',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('expires_at', models.DateTimeField(blank=True, null=True, verbose_name='expires')),
+                ('expires_at', models.DateTimeField(blank=True, null=True, validators=[config.moments.check_year], verbose_name='expires')),
                 ('allow', models.BooleanField(default=True, help_text='A deny beats every allow.', verbose_name='allow')),
                 ('constraints', models.JSONField(blank=True, help_text='A JSON Schema that the arguments must meet.', null=True, verbose_name='constraints')),
                 ('role', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.CASCADE, to='accounts.role', verbose_name='role')),

@@ -11,6 +11,7 @@ from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
 from accounts.models import Role, User
+from config.moments import check_year
 from policies.codes import meant_scope
 from policies.constraints import check_constraints
 from policies.fields import FIELD_PATH, declared_paths, names_field
@@ -103,7 +104,7 @@ class SubjectRule(Rule):
 
     role = models.ForeignKey(Role, models.CASCADE, verbose_name=_("role"), null=True, blank=True)
     user = models.ForeignKey(User, models.CASCADE, verbose_name=_("user"), null=True, blank=True)
-    expires_at = models.DateTimeField(_("expires"), null=True, blank=True)
+    expires_at = models.DateTimeField(_("expires"), null=True, blank=True, validators=[check_year])
 
     class Meta:
         abstract = True

@@ -1,16 +1,15 @@
 import os
 import re
 import sys
-import time
 from argparse import ArgumentParser, ArgumentTypeError
-from contextlib import suppress
-from datetime import date, datetime
+from datetime import datetime, time
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError
-from django.utils import timezone
 
 from audit.archives import Archives
 from audit.chain import is_signed
@@ -20,6 +19,7 @@ from audit.retention import apply_retention
 from audit.sealing import latest_seal, seal
 from audit.search import search
 from audit.verification import BrokenLog, Unsigned, accept, verify
+from config.moments import read_moment
 
 PROGRESS_SECONDS = 2
 
@@ -31,13 +31,9 @@ def row_id(text: str) -> int:
 
 
 def moment(text: str, *, ends: bool = False) -> datetime:
-    with suppress(ValueError):
-        day = date.fromisoformat(text)
-        text = f"{day}T23:59:59.999999" if ends else str(day)
     try:
-        given = datetime.fromisoformat(text)
-        return timezone.localtime(given if given.tzinfo else timezone.make_aware(given))
-    except (ValueError, OverflowError):
+        return read_moment(text, day_at=time.max if ends else time.min)
+    except (ValueError, ValidationError):
         raise ArgumentTypeError("write a time like 2026-03-01 or 2026-03-01T09:30:00Z") from None
 
 
@@ -128,11 +124,11 @@ class Command(BaseCommand):
     def verify(self, *, checkpoint: list[str], archives: Path | None, **_: Any) -> None:
         if archives and not Archives(archives).paths():
             raise CommandError(f"There are no archives in {archives}.")
-        started = told = time.monotonic()
+        started = told = monotonic()
 
         def progress(rows: int) -> None:
             nonlocal told
-            if (now := time.monotonic()) - told >= PROGRESS_SECONDS:
+            if (now := monotonic()) - told >= PROGRESS_SECONDS:
                 told = now
                 self.note(f"{rows:,} rows checked, {rows / (now - started):,.0f} a second")
 

@@ -1,7 +1,7 @@
 """The audit log."""
 
 from contextlib import suppress
-from datetime import date, datetime, time
+from datetime import time
 from typing import Any
 
 from drf_spectacular.utils import extend_schema, extend_schema_view
@@ -9,6 +9,7 @@ from rest_framework import serializers
 
 from audit.models import AuditLog, Outcome
 from audit.search import search
+from config.moments import read_moment
 from gateway.console.api.base import ReadableViewSet
 from gateway.console.api.fields import Moment
 from gateway.console.records.selections import logged_id
@@ -28,7 +29,7 @@ class LastMoment(Moment):
 
     def to_internal_value(self, value: Any) -> Any:
         with suppress(ValueError):
-            value = datetime.combine(date.fromisoformat(value), time.max)
+            value = read_moment(value, day_at=time.max)
         return super().to_internal_value(value)
 
 

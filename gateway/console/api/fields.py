@@ -8,7 +8,8 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from rest_framework import serializers
 
-from accounts.models import Role, User, check_expiry
+from accounts.models import Role, User
+from config.moments import check_year
 from policies.codes import meant_code, shown_code
 
 MOST_LISTED = 1000
@@ -16,7 +17,7 @@ MOST_LISTED = 1000
 
 class Moment(serializers.DateTimeField):
     def enforce_timezone(self, value: datetime) -> datetime:
-        check_expiry(value)
+        check_year(value)
         return super().enforce_timezone(value)
 
 

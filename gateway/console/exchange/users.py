@@ -12,15 +12,8 @@ from django.utils.functional import cached_property
 from django.utils.translation import gettext as _
 from tablib import Dataset
 
-from accounts.models import (
-    Role,
-    RoleAssignment,
-    User,
-    check_expiry,
-    unexpired,
-    username_key,
-    usernames_by_key,
-)
+from accounts.models import Role, RoleAssignment, User, unexpired, username_key, usernames_by_key
+from config.moments import LAST_SECOND, read_moment
 from gateway.console.exchange.resources import ROWS_PER_QUERY, Key, TextResource
 from policies.batches import in_batches
 from policies.journal import Diff
@@ -40,13 +33,10 @@ def _shown_role(role: str, expiry: datetime | None) -> str:
 
 
 def _expiry(text: str) -> datetime:
-    is_day = len(text) <= len("YYYY-MM-DD")
     try:
-        moment = datetime.fromisoformat(f"{text}T23:59:59" if is_day else text)
+        return read_moment(text, day_at=LAST_SECOND)
     except ValueError:
         raise ValueError(_("Write a role's last day as role@2099-12-31.")) from None
-    check_expiry(moment)
-    return moment if moment.tzinfo else timezone.make_aware(moment)
 
 
 class UserResource(TextResource):
