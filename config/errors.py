@@ -72,6 +72,11 @@ class ConfirmationRequired(Conflict):
     code, is_refusal = "confirmation_required", True
 
 
+class Outdated(Conflict):
+    status, code = 412, "outdated"
+    message = "This was changed after you read it, so nothing was saved. Read it again."
+
+
 class TooLarge(GatewayError):
     status, code = 413, "too_large"
 

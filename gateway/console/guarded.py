@@ -15,7 +15,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.translation import gettext as _
 
 from audit.log import Author
-from config.errors import Conflict, GatewayError
+from config.errors import GatewayError, Outdated
 from gateway.console.pages import go_back, origin, page, posted, viewer
 from gateway.edge import request_id
 from policies.changes import guarded_change
@@ -26,10 +26,6 @@ View = Callable[..., HttpResponse]
 PREVIEW, EDIT = "_preview", "_edit"
 # The endings of the URL names whose POST writes nothing, or opens a guarded change of its own.
 _LEFT_ALONE = ("_import", "_export", "_readback")
-
-
-class Outdated(Conflict):
-    """The row has changed since its form was drawn, so the form is drawn anew."""
 
 
 @dataclass

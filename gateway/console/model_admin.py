@@ -23,9 +23,9 @@ from django.utils.functional import cached_property
 from django.utils.translation import gettext as _
 
 from accounts.models import Role, User
-from config.errors import GatewayError
+from config.errors import GatewayError, Outdated
 from gateway.bodies import parse_json
-from gateway.console.guarded import KeptForm, Outdated
+from gateway.console.guarded import KeptForm
 from gateway.console.pages import go_back, origin, page, posted, viewer
 from gateway.console.widgets import MomentInput, PersonField, RoleField, label_of, shown_moment
 

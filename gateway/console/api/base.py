@@ -1,16 +1,19 @@
 """What every route of the admin API shares: who may use it, its pages, and its guarded writes."""
 
 from collections.abc import Callable
+from hashlib import sha256
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db.models import Model
 from django.utils.functional import cached_property
+from django.utils.http import parse_etags, quote_etag
 from django_filters.rest_framework import BooleanFilter, DjangoFilterBackend
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import exceptions, mixins, serializers
 from rest_framework.pagination import CursorPagination
 from rest_framework.permissions import SAFE_METHODS, BasePermission
+from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
@@ -18,7 +21,7 @@ from rest_framework.viewsets import GenericViewSet
 
 from audit.log import Event, append
 from audit.models import Outcome
-from config.errors import Conflict, Forbidden, InvalidParams
+from config.errors import Conflict, Forbidden, InvalidParams, Outdated
 from gateway.console.api.results import ImpactSerializer
 from gateway.rest.transport import caller_of
 from policies.changes import guarded_change
@@ -29,6 +32,12 @@ PREVIEW = OpenApiParameter(
     "preview",
     bool,
     description="Save nothing, and answer 200 with who would gain or lose what (an `Impact`).",
+)
+IF_MATCH = OpenApiParameter(
+    "If-Match",
+    str,
+    "header",
+    description="The `ETag` that the row had when you read it. If it has changed, you get 412.",
 )
 
 
@@ -132,12 +141,24 @@ class AdminViewSet(AdminsOnly, GenericViewSet[Any]):
         roles = self.viewer_roles if getattr(self.request, "auth", None) else ()
         return {**super().get_serializer_context(), "roles": roles, "directory": Directory()}
 
-    def write(
-        self,
-        change: Callable[[Any], Model | None],
-        status: int = 200,
-        shown_by: type[serializers.BaseSerializer[Any]] | None = None,
-    ) -> Response:
+    def get_object(self) -> Any:
+        """A write asks under the lock, so nothing can come between this check and its save."""
+        row = super().get_object()
+        if (seen := self.request.headers.get("If-Match")) is not None:
+            # A proxy that compresses an answer marks its tag as weak.
+            tags = {tag.removeprefix("W/") for tag in parse_etags(seen)}
+            if tags.isdisjoint({"*", self.show(row)["ETag"]}):
+                raise Outdated(reason="changed_meanwhile")
+        return row
+
+    def show(self, row: Model, status: int = 200) -> Response:
+        # The class's own, since an action may take another kind of body.
+        serializer: Any = type(self).serializer_class
+        data = serializer(row, context=self.get_serializer_context()).data
+        tag = quote_etag(sha256(JSONRenderer().render(data)).hexdigest()[:32])
+        return Response(data, status, headers={"ETag": tag})
+
+    def write(self, change: Callable[[Any], Model | None], status: int = 200) -> Response:
         """Give the request's body to `change`, and answer with the object that it returns."""
         # Read before the lock is taken, so that a slow client holds up nobody.
         body = self.request.data
@@ -150,9 +171,7 @@ class AdminViewSet(AdminsOnly, GenericViewSet[Any]):
             written = change(body)
         if written is None:
             return Response(status=204)
-        saved = self.get_queryset().get(pk=written.pk)
-        shown_by = shown_by or self.get_serializer_class()
-        return Response(shown_by(saved, context=self.get_serializer_context()).data, status)
+        return self.show(self.get_queryset().get(pk=written.pk), status)
 
     def save(self, body: Any, instance: Model | None = None, *, partial: bool = False) -> Model:
         serializer: Any = self.get_serializer(instance, data=body, partial=partial)
@@ -168,16 +187,17 @@ class AdminViewSet(AdminsOnly, GenericViewSet[Any]):
         instance.delete()
 
 
-class ReadableViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, AdminViewSet):
-    pass
+class ReadableViewSet(mixins.ListModelMixin, AdminViewSet):
+    def retrieve(self, request: Request, pk: str) -> Response:
+        return self.show(self.get_object())
 
 
 class EditableViewSet(ReadableViewSet):
-    @extend_schema(parameters=[PREVIEW])
+    @extend_schema(parameters=[PREVIEW, IF_MATCH])
     def update(self, request: Request, pk: str) -> Response:
         return self.write(lambda body: self.save(body, self.get_object()))
 
-    @extend_schema(parameters=[PREVIEW])
+    @extend_schema(parameters=[PREVIEW, IF_MATCH])
     def partial_update(self, request: Request, pk: str) -> Response:
         return self.write(lambda body: self.save(body, self.get_object(), partial=True))
 
@@ -187,6 +207,6 @@ class ResourceViewSet(EditableViewSet):
     def create(self, request: Request) -> Response:
         return self.write(self.save, 201)
 
-    @extend_schema(parameters=[PREVIEW])
+    @extend_schema(parameters=[PREVIEW, IF_MATCH])
     def destroy(self, request: Request, pk: str) -> Response:
         return self.write(lambda body: self.remove(self.get_object()))

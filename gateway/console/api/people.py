@@ -137,7 +137,7 @@ class UserViewSet(ResourceViewSet):
             user.role_assignments.update_or_create(role=role, defaults=given.validated_data)
             return user
 
-        return self.write(give, 201, UserSerializer)
+        return self.write(give, 201)
 
     @extend_schema(parameters=[PREVIEW, OpenApiParameter("key", str, "path")])
     @action(["DELETE"], detail=True, url_path="roles/(?P<key>[^/]+)")
