@@ -1,5 +1,6 @@
 """What changes leave in the audit log, by the admin API and by the commands."""
 
+import json
 from contextlib import suppress
 from io import StringIO
 
@@ -157,3 +158,20 @@ def test_a_fixture_with_a_bad_rule_loads_nothing(db, tmp_path, rule):
     with pytest.raises(GatewayError):
         run("loaddata", path)
     assert not ToolPermission.objects.exists()
+
+
+def test_a_fixture_cannot_store_an_expiry_that_no_page_could_show(demo, tmp_path):
+    def load(year):
+        fields = {
+            "user": ["sales1"],
+            "role": "internal_ops",
+            "expires_at": f"{year}-12-31T23:00:00Z",
+        }
+        path = tmp_path / "role.json"
+        path.write_text(json.dumps([{"model": "accounts.roleassignment", "fields": fields}]))
+        run("loaddata", str(path))
+
+    with pytest.raises(InvalidParams, match="expires_at: Give a year"):
+        load(9999)
+    load(2999)
+    assert "internal_ops" in user("sales1").role_keys
