@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, TextIO
 from zipfile import ZipFile
 
 import openpyxl
@@ -31,6 +31,11 @@ MAX_UNZIPPED_BYTES = 8 * MAX_BYTES
 LINES_ABOVE_HEADER = 20
 # The size of a sheet in Excel. Empty lines and columns take time to read too.
 SHEET_LINES, SHEET_COLUMNS = 1_048_576, 16_384
+MAX_CELLS = 10_000_000
+# Below the csv module's limit on a cell, which it reports as it does a wrong quotation mark.
+MAX_ROW_CHARACTERS = 130_000
+CHUNK = 2**16
+CELL_TAG = re.compile(rb"<(?:\w+:)?c[\s/>]")
 
 Lines = Iterator[tuple[int, list[str]]]
 
@@ -95,8 +100,10 @@ def _table(headers: list[str], lines: Lines) -> Table:
     table = Table(Dataset(headers=list(filter(None, headers))), [])
     used = [index for index, name in enumerate(headers) if name]
     rows: list[list[str]] = []
-    most = most_rows()
+    most, cell_count = most_rows(), 0
     for line, cells in lines:
+        if (cell_count := cell_count + len(cells)) > MAX_CELLS:
+            raise _too_many_cells()
         if line > SHEET_LINES:
             raise TooLarge(_("The file has more than %d rows. Split it.") % MAX_ROWS)
         if not any(cells):
@@ -115,23 +122,37 @@ def _table(headers: list[str], lines: Lines) -> Table:
 def _dialects(content: bytes) -> Iterator[Lines]:
     """The text split by each separator that spreadsheets use. Only one yields the header."""
     try:
-        text = content.decode("utf-8-sig")
+        text = _as_text(content)
+        while text.read(CHUNK):
+            pass
     except UnicodeDecodeError:
         raise InvalidParams(_("Save the file as “CSV UTF-8” or as XLSX.")) from None
-    if "\0" in text:
+    if b"\0" in content:
         raise InvalidParams(_("The file holds a NUL character. Save it as “CSV UTF-8” or as XLSX."))
-    return (_csv_lines(text, separator) for separator in ",;\t")
+    return (_csv_lines(_as_text(content), separator) for separator in ",;\t")
 
 
-def _csv_lines(text: str, separator: str) -> Lines:
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
-    )
-    line = 1
+def _as_text(content: bytes) -> TextIO:
+    return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", newline="")
+
+
+def _csv_lines(text: TextIO, separator: str) -> Lines:
+    line, room = 1, MAX_ROW_CHARACTERS
+
+    def pieces() -> Iterator[str]:
+        """The csv module builds a whole row before it hands it over, however long it is."""
+        nonlocal room
+        while piece := text.readline(room + 1):
+            if (room := room - len(piece)) < 0:
+                problem = _("The row has more than %d characters, or an unclosed quotation mark.")
+                raise InvalidParams(at_line(line, problem % MAX_ROW_CHARACTERS))
+            yield piece
+
+    reader = csv.reader(pieces(), delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for cells in reader:
             yield line, [cell and tidy(cell) for cell in cells]
-            line = reader.line_num + 1
+            line, room = reader.line_num + 1, MAX_ROW_CHARACTERS
     except csv.Error:
         raise InvalidParams(
             at_line(line, _("A quotation mark is not closed, or text follows it."))
@@ -143,6 +164,7 @@ def _sheets(content: bytes) -> Iterator[Lines]:
         with ZipFile(io.BytesIO(content)) as archive:
             if sum(part.file_size for part in archive.infolist()) > MAX_UNZIPPED_BYTES:
                 raise TooLarge(_("The workbook is too large once it is unpacked. Split it."))
+            _count_cells(archive)
         with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
     except GatewayError:
@@ -150,6 +172,26 @@ def _sheets(content: bytes) -> Iterator[Lines]:
     except Exception:
         raise _unreadable() from None
     return map(_sheet_lines, book.worksheets)
+
+
+def _count_cells(archive: ZipFile) -> None:
+    """openpyxl builds a whole row too, and is slow to find that a sheet is too large."""
+    total = in_row = 0
+    for part in archive.infolist():
+        if "sheet" not in part.filename.lower():
+            continue
+        with archive.open(part) as xml:
+            while chunk := xml.read(CHUNK):
+                count = len(CELL_TAG.findall(chunk))
+                total, in_row = total + count, 0 if b"row>" in chunk else in_row + count
+                if in_row > SHEET_COLUMNS:
+                    raise _unreadable()
+                if total > MAX_CELLS:
+                    raise _too_many_cells()
+
+
+def _too_many_cells() -> TooLarge:
+    return TooLarge(_("The file has more than %d cells. Delete its empty columns.") % MAX_CELLS)
 
 
 def _sheet_lines(sheet: Any) -> Lines:
