@@ -22,7 +22,7 @@ _QUOTED = re.compile(
 )
 _SEPARATOR = re.compile(
     r"((?:[,;。、!?\n]|\.(?!\S)|\b(?:and|then|also|after that)\b|然后|并且|并(?!发(?!送|消息))|接着"
-    r"|同时|以及|再(?=[查看关把将回搜给在生创运])|[和与](?=\s*(?:tk-|我的|上个?月|本月))))",
+    r"|同时|以及|再(?=[查看关把将回搜给在生创运])|[和与](?=\s*(?:tk-|我的|上上?个?月|本月))))",
     re.IGNORECASE,
 )
 _COURTESY = re.compile(
@@ -32,7 +32,9 @@ _COURTESY = re.compile(
     re.IGNORECASE,
 )
 _HEDGE = re.compile(
-    r"\b(?:not?|never|nothing|dont|cannot|without|except|excluding|but|unless|if|when|until|or)\b"
+    r"\b(?:not|never|nothing|dont|cannot|without|except|excluding|but|unless|if|when|until|or)\b"
+    # "no-reply" and "NO-east-1" are names.
+    r"|\bno\b(?!-[a-z])"
     r"|n't\b|[不勿没]|(?<![级区识类分特性个])别|无需|除了|除非|如果|但是|或者",
     re.IGNORECASE,
 )

@@ -21,12 +21,18 @@ THIS_TICKET = "it|its|th(?:is|at)(?: ticket)?|它|(?:[这那][个张]?|该|此|�
 THIS_CUSTOMER = "th(?:is|at) customer|(?:[这那][个位家]?|该|此|当前)客户"
 # Words that are not in quotes stop at a ticket's number, which belongs to another order.
 _WORDS = rf"{PLACEHOLDER}|(?:(?!{TICKET_NUMBER})[^\0])+?"
+# What holds a name together, as in "ME-south-1" and "engineer.li".
+_JOINT = "[-_.@]"
+_UNJOINED = f"(?!{_JOINT}[a-z0-9])"
 # What sets a condition on the rows. A search for such words would answer "none", and be believed.
 _CONDITION = (
-    rf"{OTHER_TIME}|me|my|mine|{THIS_CUSTOMER}|(?:customer|客户)\s*#?\d+|tickets|的工单|我们?的"
+    rf"{OTHER_TIME}|(?:me|my|mine){_UNJOINED}|(?:status|状态)\s*(?:is|[是为])?\s*<status>"
+    rf"|{THIS_CUSTOMER}|(?:customer|客户)\s*#?\d+|tickets|的工单|我们?的"
     r"|(?:that|which) (?:are|were)|assigned to|(?:created|opened|filed) by|\w+ priority"
     r"|(?:[已未待](?:关闭|受理|处理|解决|完成)|处理中|进行中)的"
 )
+# At the end of a longer word, as in 连接关闭, 关闭 is no status.
+_STATE = rf"(?!(?<=\w)关闭)(?:<status>|resolved|unassigned|urgent|overdue){_UNJOINED}"
 
 
 def _words_without(pattern: str) -> str:
@@ -42,6 +48,8 @@ _KINDS = {
     "terms": _words_without(_CONDITION),
     # A company may be named after a month, so only tickets are searched for with this.
     "undated": _words_without(f"{_CONDITION}|{PERIOD}"),
+    # With no "about" before them, words that name a status may be meant as one.
+    "bare": _words_without(f"{_CONDITION}|{PERIOD}|{_STATE}"),
     "month": MONTH,
     "period": PERIOD,
     "since": PERIOD,
@@ -49,7 +57,7 @@ _KINDS = {
     "recent": PERIOD,
 }
 # Chinese needs no space between words, and English must not be cut inside one.
-_GAP = r"\s*+(?:(?<![a-z0-9])|(?![a-z0-9]))"
+_GAP = rf"\s*+(?!(?<=[a-z0-9]){_JOINT}?[a-z0-9]|(?<=[a-z0-9]{_JOINT})[a-z0-9])"
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,10 +115,14 @@ def _spaced(pattern: str) -> str:
     return re.sub(r"(?<!\[) ", lambda _: _GAP, pattern)
 
 
+def _any_of(kind: str) -> str:
+    return f"(?:{_spaced('|'.join(_phrases()['choices'][kind].values()))})"
+
+
 def _compiled(pattern: str) -> re.Pattern[str]:
     def slot(found: re.Match[str]) -> str:
         argument, kind = found.groups()
-        accepted = _KINDS.get(kind) or _spaced("|".join(_phrases()["choices"][kind].values()))
+        accepted = _KINDS.get(kind, "").replace("<status>", _any_of("status")) or _any_of(kind)
         return f"(?P<{argument}__{kind}__{found.start()}>{accepted})"
 
     worded = re.sub(r"<(\w+)>", lambda found: f"(?:{_phrases()['words'][found[1]]})", pattern)

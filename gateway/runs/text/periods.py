@@ -30,14 +30,14 @@ def _named_month(today: date, year: str | None, name: str) -> Period:
     return _month(int(year) if year else today.year - (month > today.month), month)
 
 
-def _last_month(today: date) -> Period:
-    end = today.replace(day=1) - timedelta(1)
-    return end.replace(day=1), end
+def _month_back(today: date, count: int) -> Period:
+    year, month = divmod(today.year * 12 + today.month - 1 - count, 12)
+    return _month(year, month + 1)
 
 
-def _last_week(today: date) -> Period:
-    end = today - timedelta(today.weekday() + 1)
-    return end - timedelta(6), end
+def _week_back(today: date, count: int) -> Period:
+    start = today - timedelta(today.weekday() + 7 * count)
+    return start, start + timedelta(6)
 
 
 def _days(today: date, *numbers: str) -> Period:
@@ -46,7 +46,11 @@ def _days(today: date, *numbers: str) -> Period:
 
 _MONTHS: dict[str, Reader] = {
     r"this month|本月|这个?月": lambda today: (today.replace(day=1), today),
-    r"last month|上个?月": _last_month,
+    r"last month|上个?月": lambda today: _month_back(today, 1),
+    r"(?:the\s+)?month before last|上上个?月": lambda today: _month_back(today, 2),
+    r"([今去])年\s*(\d\d?|十[一二]?|[一二三四五六七八九])\s*月份?": (
+        lambda today, which, name: _named_month(today, str(today.year - (which == "去")), name)
+    ),
     r"(\d{4})-(\d\d)": _named_month,
     rf"({_NAME})(?:\s+(\d{{4}}))?": lambda today, name, year: _named_month(today, year, name),
     r"(?:(\d{4})\s*年\s*)?(\d\d?|十[一二]?|[一二三四五六七八九])\s*月份?": _named_month,
@@ -55,8 +59,10 @@ _PERIODS: dict[str, Reader] = {
     **_MONTHS,
     r"today|今天|今日": lambda today: (today, today),
     r"yesterday|昨天|昨日": lambda today: (today - timedelta(1), today - timedelta(1)),
-    r"this week|本周|这周": lambda today: (today - timedelta(today.weekday()), today),
-    r"last week|上周": _last_week,
+    r"(?:the\s+)?day before yesterday|前天": lambda today: (today - timedelta(2),) * 2,
+    r"this week|[本这]周|这个?星期": lambda today: (today - timedelta(today.weekday()), today),
+    r"last week|上(?:周|个?星期)": lambda today: _week_back(today, 1),
+    r"(?:the\s+)?week before last|上上(?:周|个?星期)": lambda today: _week_back(today, 2),
     r"past week|(?:最近|过去|近)一周": lambda today: (today - timedelta(6), today),
     r"(?:(?:the\s+)?(?:last|past)|最近|过去|近)\s*([1-9]\d{0,2})\s*(?:days?|天)": (
         lambda today, count: (today - timedelta(int(count) - 1), today)

@@ -51,16 +51,20 @@ tools:
   gongdan.search_tickets:
     examples: [search open tickets about timeout since last week, 搜索关于超时的工单]
     patterns:
+      - (?:<find>|<show>) tickets (?:for|(?:that|which) are|(?:with|in)? status)? {status:status}
       - (?:<find>|<show>|(?:are there)? any) {status:status}? tickets (?:<about> {q:undated})?? (?:(?:created|opened)? (?:since {created_after:since}|(?:from|for|in)? {created_after:recent}))?
-      - search {status:status}? tickets {q:undated}
+      - search {status:status}? tickets (?!<about> ){q:bare}
       - (?:<搜>|<看>) (?:所有|全部)? (?:(?:{created_after:since} 以来|{created_after:recent}) (?:创建)? 的?)? (?:(?:关于|包含|有关) {q:undated} 的|{q:undated} 相关的)? (?:{status:status} 的?)? 工单
-      - <搜> (?:{status:status} 的?)? 工单 {q:undated}
+      - (?:<搜>|<看>) (?:工单 (?:状态 [是为]?)? {status:status}|状态 [是为] {status:status} 的 工单)
+      - <搜> (?:{status:status} 的?)? 工单 {q:bare}
 
   gongdan.get_own_tickets:
     examples: [show my open tickets, 查看我未关闭的工单]
     patterns:
       - <show> (?:my|our)? {status:status}? (?:support)? tickets
       - (?:<show>|<find>) {status:status}? tickets (?:assigned to|for) me
+      - (?:<find>|<show>) (?:my|our)? tickets (?:for|(?:that|which) are|(?:with|in)? status)? {status:status}
+      - (?:<搜>|<看>) (?:我们?的?)? (?:工单 (?:状态 [是为]?)? {status:status}|状态 [是为] {status:status} 的 工单)
       - (?:what|which) {status:status}? tickets do i have
       - <看> (?:我们?的?)? (?:所有|全部|有哪些)? (?:{status:status} 的?)? 工单 (?:有哪些)?
 

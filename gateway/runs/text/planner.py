@@ -28,12 +28,13 @@ from gateway.runs.text.intents import (
 )
 from gateway.runs.text.periods import period_of
 from gateway.service import call_tool
-from gateway.workspace.wording import value_label
+from gateway.workspace.wording import field_label, value_label
 from tools.adapters.gongdan import NEXT_STATUSES
 from tools.registry import registry
 
 Action = tuple[str, dict[str, Any]]
 
+TICKET_LISTS = ("gongdan.search_tickets", "gongdan.get_own_tickets")
 MAX_CLAUSE_LENGTH = 200
 # "between one day and another" is one clause, although "and" cuts it.
 MOST_PIECES_JOINED = 3
@@ -125,11 +126,15 @@ class _Plan:
             params.update(self._arguments(slot))
         schema = registry().tools[intent.tool].input_schema
         if missing := [name for name in schema.get("required", ()) if name not in params]:
+            names = ", ".join(map(field_label, missing))
             raise NotUnderstood(
                 _("Something is missing (%(names)s). For example: %(example)s")
-                % {"names": ", ".join(missing), "example": example_for(intent.tool)}
+                % {"names": names, "example": example_for(intent.tool)}
             )
         self._meant.update({name: params[name] for name in READERS if name in params})
+        if intent.tool in TICKET_LISTS:
+            # "It" may now be a ticket that the list will find.
+            self._meant.pop("ticket_id", None)
         steps = self._status_changes(params) if intent.tool == "gongdan.update_status" else [params]
         self.actions += [(intent.tool, step) for step in steps]
         if intent.tool == "gongdan.create_ticket":

@@ -1,7 +1,7 @@
 from datetime import date
 
 import pytest
-from django.utils import timezone
+from django.utils import timezone, translation
 
 from audit.models import AuditLog
 from gateway.callers import caller_for
@@ -90,6 +90,37 @@ UNDERSTOOD = [
         "|给我创建xm的工单：slow",
         ("create_ticket", {"platform": "xm", "description": "slow"}),
     ),
+    (
+        "search tickets closed|show tickets with status closed|tickets that are closed"
+        "|search tickets for closed|搜索工单 已关闭|搜索状态为已关闭的工单",
+        ("search_tickets", {"status": "CLOSED"}),
+    ),
+    (
+        'search tickets about connection closed|search tickets "connection closed"',
+        ("search_tickets", {"q": "connection closed"}),
+    ),
+    ("search tickets ME-south-1|搜索ME-south-1相关的工单", ("search_tickets", {"q": "ME-south-1"})),
+    ("customers in ME-south-1", ("search_customers", {"q": "ME-south-1"})),
+    ("customers in region NO-east-1", ("search_customers", {"region": "NO-east-1"})),
+    ("search tickets open-webui", ("search_tickets", {"q": "open-webui"})),
+    ("搜索工单 连接关闭", ("search_tickets", {"q": "连接关闭"})),
+    ("kb on-call rota", ("search", {"query": "on-call rota"})),
+    (
+        f"assign {PENDING} to engineer.li|assign {PENDING} to engineer engineer.li",
+        ("update_status", ASSIGNING | {"engineer": "engineer.li"}),
+    ),
+    (
+        "上上个月的云成本|cloud costs for the month before last|去年11月的云成本",
+        ("get_overview", {"month": "2026-11"}),
+    ),
+    (
+        "上上周的每日成本|costs for the week before last",
+        ("get_daily_report", {"start_date": "2026-12-28", "end_date": "2027-01-03"}),
+    ),
+    (
+        "搜索前天以来的工单|tickets since the day before yesterday",
+        ("search_tickets", {"created_after": "2027-01-11"}),
+    ),
     ("search tickets 429|查找429相关的工单", ("search_tickets", {"q": "429"})),
     ("show my customers|我的客户|查看所有客户", ("search_customers", {})),
     ("customers in the 华东 region|查看华东地区的客户", ("search_customers", {"region": "华东"})),
@@ -157,6 +188,13 @@ NOT_UNDERSTOOD = [
     "search tickets for timeout but not closed ones",
     "show my tickets and close them",
     "close all tickets",
+    f"close {TK} no-wait",
+    "search tickets closed timeout",
+    "search open tickets closed",
+    "搜索工单 超时已关闭",
+    "search tickets unassigned",
+    "search tickets about timeout with status closed",
+    "上上上个月的云成本",
     "tickets for last week",
     "search tickets about timeout yesterday",
     "搜索工单 上周超时",
@@ -217,6 +255,17 @@ def test_negations_conditions_and_leftovers_plan_nothing(plan):
     assert [text for text in NOT_UNDERSTOOD if not isinstance(plan(text), str)] == []
 
 
+@pytest.mark.parametrize("listing", ["search tickets about timeout", "我的工单"])
+def test_it_is_not_the_selected_ticket_after_a_list_of_tickets(plan, listing):
+    assert plan("cloud costs, close it", ticket_id=TK)[1:] == CLOSING
+    assert "Say which one" in plan(f"{listing}, close it", ticket_id=TK)
+
+
+def test_what_is_missing_is_named_as_the_form_names_it(plan):
+    with translation.override("zh-hans"):
+        assert "描述, 平台" in plan("创建工单")
+
+
 def test_every_example_that_is_offered_means_its_tool(plan):
     for key in registry().tools:
         english, chinese = examples_of(key)
@@ -247,7 +296,8 @@ def test_it_means_the_ticket_that_the_request_creates(copilot, company):
 
 def test_a_phrase_falls_to_a_tool_that_the_caller_has(copilot):
     for username, tool in [("ops1", "search_tickets"), ("cust1", "get_own_tickets")]:
-        assert copilot.ask(username, "open tickets")["actions"][0]["tool"] == f"gongdan.{tool}"
+        for request in ("open tickets", "search tickets closed", "搜索工单 已关闭"):
+            assert copilot.ask(username, request)["actions"][0]["tool"] == f"gongdan.{tool}"
 
 
 def test_what_the_caller_may_not_do_is_blocked_with_what_is_possible(api, copilot, standins):
