@@ -99,3 +99,11 @@ def test_the_api_is_browsable(browser, copilot):
     for path in ("capabilities", "runs", "history", f"runs/{run['id']}"):
         response = client.get(f"/api/copilot/{path}", headers={"Accept": "text/html"})
         assert (response.status_code, response["Content-Type"][:9]) == (200, "text/html")
+
+
+@pytest.mark.parametrize(("decision", "has_results"), [("approve", True), ("cancel", False)])
+def test_the_panel_offers_results_only_for_a_plan_that_ran(browser, decision, has_results):
+    tech = browser("tech1")
+    path = tech.post("/runs/plan", {"request": f"reply to {IN_PROGRESS}: hi"})["Location"]
+    card = tech.post(f"{path}{decision}", headers={"X-Run-Card": "panel"})
+    assert ("See the results" in card.text) is has_results
