@@ -107,6 +107,9 @@ def callback(request: HttpRequest) -> HttpResponse:
     attempt = request.session.get("oidc_states", {}).get(request.GET.get("state"), {})
     wanted = attempt.get("next") or ""
     wanted = wanted if wanted.startswith("/") else reverse("workspace")
+    if not attempt and request.user.is_authenticated:
+        # The browser's Back button repeats a return that has already been used.
+        return redirect(wanted)
     try:
         # Both come first, since the library would sign a person out on any link with `error`.
         if not attempt:

@@ -41,6 +41,8 @@ def next_address(request: HttpRequest) -> str:
 @require_http_methods(["GET", "HEAD", "POST"])
 @public_page
 def sign_in(request: HttpRequest) -> HttpResponse:
+    if request.method != "POST" and request.user.is_authenticated and not settings.DEMO:
+        return redirect(next_address(request))
     form = AuthenticationForm(request, request.POST if request.method == "POST" else None)
     if form.is_valid():
         return _start_session(request, form.get_user(), "password")

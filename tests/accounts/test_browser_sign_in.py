@@ -92,12 +92,21 @@ def test_the_way_back_works_once_and_only_in_the_browser_that_left(provider, cli
     address = way_back(client, provider, SALES)
     assert Client().get(address).status_code == 401
     assert client.get(address).status_code == 302
+    client.post("/sign-out")
     assert client.get(address).status_code == 401
+
+
+def test_going_back_to_the_way_back_is_no_failure_for_somebody_signed_in(provider, client):
+    address = way_back(client, provider, SALES)
+    client.get(address)
+    assert (client.get(address)["Location"], who(client)) == ("/", "sales1")
+    assert AuditLog.objects.filter(action="sign_in").count() == 1
 
 
 def test_a_link_with_an_error_signs_nobody_out(provider, client):
     sign_in(client, provider, SALES)
-    assert client.get("/oidc/callback?error=access_denied").status_code == 401
+    assert client.get("/oidc/callback?error=access_denied")["Location"] == "/"
+    assert client.get(way_back(client, provider, SALES) + "&error=x").status_code == 401
     assert who(client) == "sales1"
 
 

@@ -92,3 +92,14 @@ def test_a_user_can_be_picked_in_the_demo_only(client, settings, is_demo):
 def test_without_a_provider_its_routes_do_not_exist(client):
     assert "company account" not in client.get("/sign-in").text
     assert client.get("/oidc/start").status_code == client.get("/oidc/callback").status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("wanted", "page"), [("/connect", "/connect"), ("//example.com", "/"), ("/sign-in", "/")]
+)
+def test_somebody_signed_in_gets_the_sign_in_page_only_in_the_demo(client, settings, wanted, page):
+    attempt("ops1", client=client)
+    settings.DEMO = False
+    assert client.get("/sign-in", {"next": wanted}, follow=True).request["PATH_INFO"] == page
+    settings.DEMO = True
+    assert "Pick a user" in client.get("/sign-in", {"next": wanted}).text
