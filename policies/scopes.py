@@ -124,6 +124,24 @@ def values_in(wanted: object) -> list[Any]:
     return wanted if isinstance(wanted, list) else [wanted]
 
 
+def meaning_of(scope: Any) -> object:
+    """Equal for scopes that differ only in spelling: "x" and ["x"], 42 and "42", a list's order."""
+    try:
+        check_scope(scope)
+    except ValidationError:
+        return scope
+    return {
+        attribute: {_meant(attribute, str(value)) for value in values_in(wanted)}
+        for attribute, wanted in scope.items()
+    }
+
+
+def _meant(attribute: str, value: str) -> str:
+    if attribute not in PERSON_ATTRIBUTES:
+        return value
+    return SELF[0] if value in SELF else user_token(value)
+
+
 def _is_value(value: object) -> bool:
     return type(value) is int or (type(value) is str and bool(value.strip()) and "\0" not in value)
 

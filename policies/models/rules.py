@@ -16,7 +16,7 @@ from policies.codes import meant_scope
 from policies.constraints import check_constraints
 from policies.fields import FIELD_PATH, declared_paths, names_field
 from policies.models.catalogue import Tool
-from policies.scopes import check_scope, values_in
+from policies.scopes import check_scope, meaning_of, values_in
 from tools.adapters import BUILT_IN
 from tools.adapters.gongdan_records import UUID
 from tools.records import RecordType
@@ -74,11 +74,11 @@ class RuleManager(models.Manager[Any]):
 
 class ScopeManager(RuleManager):
     def get_by_natural_key(self, *key: Any) -> Any:
-        """SQLite compares JSON as text, in which the order of a scope's attributes would count."""
+        """The database compares JSON as it is written, and a scope can be written in many ways."""
         columns = dict(zip(self.model.NATURAL_KEY, key, strict=True))
-        wanted = columns.pop("scope")
+        wanted = meaning_of(columns.pop("scope"))
         for rule in self.filter(**columns):
-            if rule.scope == wanted:
+            if meaning_of(rule.scope) == wanted:
                 return rule
         raise self.model.DoesNotExist
 

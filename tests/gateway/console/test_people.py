@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from accounts.models import LinkedAccount, RoleAssignment, Token, User
 from accounts.signin.verifier import Identity
+from accounts.tokens import issue_token
 from config.errors import Conflict
 from gateway.arrivals import user_for
 from policies.models import DataScope, ToolPermission
@@ -172,3 +173,28 @@ def test_fixture_finds_a_stored_scope_with_its_attributes_in_another_order(demo,
     fixture.write_text(json.dumps([{"model": "policies.datascope", "fields": fields}]))
     call_command("loaddata", fixture, verbosity=0)
     assert DataScope.objects.filter(role="internal_tech", **records).count() == 1
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "lent"),
+    [
+        ({"region": "east"}, {"region": ["east"]}, 1),
+        ({"region": ["east", "west"]}, {"region": ["west", "east", "west"]}, 1),
+        ({"tenant_id": 42}, {"tenant_id": "42"}, 1),
+        ({"region": "east"}, {"region": ["east", "west"]}, 2),
+        ({"region": "east"}, {"region": "East"}, 2),
+    ],
+)
+def test_scope_that_is_only_spelt_another_way_is_lent_once(pa, first, second, lent):
+    away, tech = UserFactory.create_batch(2), user("tech1")
+    for person, scope in zip(away, [first, second], strict=True):
+        DataScope.objects.create(user=person, source_system="*", entity_type="*", scope=scope)
+    assert f"Scopes: {lent}." in pa.act("cover", away, substitute=tech.pk, until=in_days(3)).text
+
+
+def test_revoking_a_token_leads_back_to_the_list_as_it_was_filtered(pa):
+    issue_token(user("tech1"))
+    page = url(Token, "delete", Token.objects.get().pk) + "?_changelist_filters=q%3Dtech1"
+    done = pa.resend(pa.submit(page))
+    assert not Token.objects.exists()
+    assert done.wsgi_request.get_full_path() == f"{url(Token)}?q=tech1"
