@@ -7,6 +7,7 @@ from django.conf import settings
 from django.urls import reverse
 
 from gateway import published
+from gateway.openapi.wording import spelled_out
 from gateway.rest.schema import add_errors
 from tools.shapes import Tool
 
@@ -46,7 +47,7 @@ def _operation(tool: Tool) -> dict[str, Any]:
         "description": tool.description,
         "requestBody": {
             "required": bool(tool.input_schema.get("required")),
-            "content": {"application/json": {"schema": tool.input_schema}},
+            "content": {"application/json": {"schema": spelled_out(tool.input_schema)}},
         },
         "responses": {"200": {"description": "What the caller may see.", "content": answer}},
     }

@@ -1,7 +1,10 @@
+from copy import deepcopy
+
 import jsonschema_rs
 import pytest
 import schemathesis
 
+from gateway.openapi.wording import spelled_out
 from tests.api import audit_row, refusal, user
 
 DOCUMENT = "/api/tools/openapi.json"
@@ -16,7 +19,39 @@ def test_document_has_one_operation_for_each_of_the_callers_tools(api, username)
     assert {
         each["post"]["operationId"]: each["post"]["requestBody"]["content"]["application/json"]
         for each in paths.values()
-    } == {tool["key"].replace(".", "_"): {"schema": tool["input_schema"]} for tool in own}
+    } == {t["key"].replace(".", "_"): {"schema": spelled_out(t["input_schema"])} for t in own}
+
+
+@pytest.mark.parametrize(
+    ("tool", "argument", "words"),
+    [
+        ("gongdan_create_ticket", "platform", 'concerned. One of: "taiji", "xm", "original".'),
+        ("doc_generate", "output_type", '"word", "ppt", "table". Default: "word".'),
+        ("kb_search", "top", "Minimum: 1. Maximum: 20."),
+        ("cloudcost_get_daily_report", "end_date", 'Format: "date". For example: "2026-04-30".'),
+    ],
+)
+def test_a_description_alone_tells_a_model_what_an_argument_takes(api, tool, argument, words):
+    body = api.send("sa", "GET", DOCUMENT).json()["paths"][f"/{tool}"]["post"]["requestBody"]
+    schema = body["content"]["application/json"]["schema"]
+    assert words in schema["properties"][argument]["description"]
+
+
+@pytest.mark.parametrize(
+    ("schema", "added"),
+    [
+        ({"enum": ["华东"]}, {"type": "string", "description": 'One of: "华东".'}),
+        ({"enum": [1, 2]}, {"type": "integer", "description": "One of: 1, 2."}),
+        ({"enum": [1, None]}, {"type": ["integer", "null"], "description": "One of: 1, null."}),
+        ({"items": {"maximum": 3}}, {"items": {"maximum": 3, "description": "Maximum: 3."}}),
+        ({"anyOf": [{"const": 0}]}, {"anyOf": [{"const": 0, "description": "Always: 0."}]}),
+        ({"properties": {"default": True}, "items": False}, {}),
+    ],
+)
+def test_a_declared_schema_keeps_its_rules_and_gains_their_wording(schema, added):
+    before = deepcopy(schema)
+    assert spelled_out(schema) == before | added
+    assert schema == before
 
 
 def test_document_is_valid_and_its_schemas_stand_alone(api):
