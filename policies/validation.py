@@ -13,6 +13,7 @@ from config.errors import Conflict
 from policies.codes import is_masked
 from policies.journal import Diff
 from policies.models import DataScope, IdentityMap
+from policies.scopes import meaning_of
 
 EachDiff = Callable[[], Iterator[Diff]]
 
@@ -65,12 +66,13 @@ def _check_scopes_differ(each_diff: EachDiff) -> None:
 
     @cache
     def stored(**key: Any) -> list[Any]:
-        return list(DataScope.objects.filter(**key).values_list("scope", flat=True))
+        scopes = DataScope.objects.filter(**key).values_list("scope", flat=True)
+        return [meaning_of(scope) for scope in scopes]
 
     for diff in each_diff():
         if diff.model is DataScope and (row := diff.after):
             key = {name: row[name] for name in DataScope.NATURAL_KEY if name != "scope"}
-            if stored(**key).count(row["scope"]) > 1:
+            if stored(**key).count(meaning_of(row["scope"])) > 1:
                 raise Conflict(_("They have this very scope already."), reason="exists")
 
 

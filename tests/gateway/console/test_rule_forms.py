@@ -229,6 +229,9 @@ def test_rule_that_exists_already_is_refused_in_words(pa, api):
     assert "scope already" in pa.submit(url(DataScope, "add"), **scope).text
     [stored] = api.admin("pa", "GET", "data-scopes?subject_id=internal_sales").json()["results"]
     assert api.admin("pa", "POST", "data-scopes", stored).status_code == 409
+    for spelling in (["$self"], "$user.id"):
+        again = stored | {"scope": {"sales_user_id": spelling}}
+        assert api.admin("pa", "POST", "data-scopes", again).status_code == 409
     policy = {"target": "gongdan/ticket", "declared": "contactInfo", "policy": "mask"}
     assert "policy already" in pa.submit(url(FieldPolicy, "add"), **policy).text
     after = everything()
