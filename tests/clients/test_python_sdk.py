@@ -71,7 +71,8 @@ def test_a_refusal_is_raised_as_its_own_class(client, tool, params, kind, code):
 
 def test_every_code_that_a_call_can_meet_has_a_class_in_both_sdks():
     codes = {getattr(kind, "code", "") for kind in vars(errors).values()}
-    assert codes - set(ERROR_OF_CODE) == {"", "internal_error", "method_not_allowed"}
+    # `outdated` is the admin API's, which the SDKs do not cover.
+    assert codes - set(ERROR_OF_CODE) == {"", "internal_error", "method_not_allowed", "outdated"}
     typescript = (Path(sdk.__file__).parents[2] / "typescript/src/transport.ts").read_text()
     assert all(f"{c}: errors.{kind.__name__}," in typescript for c, kind in ERROR_OF_CODE.items())
 
