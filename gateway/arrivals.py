@@ -31,14 +31,32 @@ def user_for(identity: Identity, route: str) -> User:
     theirs = User.objects.filter(casdoor_sub=identity.sub)
     if user := theirs.first():
         return user
-    with guarded_change(Author(route, request_id.get(), credential=credential_of(identity))):
+    with guarded_change(_author(identity, route)):
         # A chat's first requests come together, and only one of them had the lock first.
         return theirs.first() or User.objects.create(
             casdoor_sub=identity.sub,
             username=_free_username(identity.login_name),
-            display_name="".join(filter(str.isprintable, identity.display_name))[:200],
-            email=_valid_email(identity.email),
+            **_labels(identity),
         )
+
+
+def label_if_nameless(user: User, identity: Identity, route: str) -> None:
+    """The access token with which they first came may have named nobody."""
+    labels = _labels(identity)
+    if not (user.display_name or user.email) and any(labels.values()):
+        with guarded_change(_author(identity, route)):
+            User.objects.filter(pk=user.pk, display_name="", email="").update(**labels)
+
+
+def _author(identity: Identity, route: str) -> Author:
+    return Author(route, request_id.get(), credential=credential_of(identity))
+
+
+def _labels(identity: Identity) -> dict[str, str]:
+    return {
+        "display_name": "".join(filter(str.isprintable, identity.display_name))[:200],
+        "email": _valid_email(identity.email),
+    }
 
 
 def _free_username(wanted: str) -> str:

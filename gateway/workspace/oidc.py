@@ -21,7 +21,7 @@ from accounts.models import User
 from accounts.signin.provider import ProviderDown, has_browser_sign_in, provider
 from accounts.signin.verifier import Identity, verifier
 from config.errors import Forbidden, GatewayError, NotFound, Unauthenticated
-from gateway.arrivals import audit_sign_in, user_for
+from gateway.arrivals import audit_sign_in, label_if_nameless, user_for
 from gateway.workspace.pages import ROUTE, error_page, public_page
 
 BACKEND = f"{__name__}.ProviderBackend"
@@ -57,6 +57,7 @@ class ProviderBackend(OIDCAuthenticationBackend):  # type: ignore[misc]
         if not user.is_active:
             audit_sign_in(ROUTE, CREDENTIAL, user, refused="user_inactive")
             raise Forbidden(_("Your account here is deactivated. Ask an administrator."))
+        label_if_nameless(user, identity, ROUTE)
         return user
 
 

@@ -59,6 +59,18 @@ def test_a_newcomer_with_an_admins_email_waits_for_access(provider, client):
     assert who(client) in admin.get("/admin/").text.partition("Waiting for access")[2]
 
 
+def test_somebody_whose_chat_named_nobody_is_labelled_once_by_the_browser(provider, me):
+    def labels():
+        return User.objects.values_list("display_name", "email").get(casdoor_sub="new")
+
+    me(provider.token("new", **dict.fromkeys(("name", "displayName", "email"), ABSENT)))
+    assert labels() == ("", "")
+    for name in ("First", "Second"):
+        provider.claims = {"displayName": name, "email": f"{name.lower()}@example.com"}
+        sign_in(Client(), provider, "new")
+        assert labels() == ("First", "first@example.com")
+
+
 def test_no_token_or_claim_is_stored_or_logged(provider, client, me, caplog):
     sign_in(client, provider, "new")
     me(provider.token("other"))
