@@ -5,9 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import requests
 
-from tests.live import free_port
+from tests.gateway.operations.conftest import eventually, metric
+from tests.live import Installation, free_port
 
 SCRIPT = Path(__file__).parents[1] / "scripts" / "acceptance.py"
 USERS = ("sa", "pa", "sales1", "ops1", "tech1", "cust1")
@@ -17,15 +19,29 @@ def run_script(*arguments):
     return subprocess.run([sys.executable, SCRIPT, *arguments], capture_output=True, text=True)
 
 
-def test_demo_keeps_its_promises_and_its_database_is_never_served(installation):
-    demo = installation.start("demo", GONGDAN_API_URL="not an address", GONGDAN_API_KEY="ignored")
-    assert demo.url in demo.output
-    assert "X-Dev-User: cust1" in demo.output
-    done = run_script(demo.url)
+@pytest.fixture(scope="module")
+def running_demo(tmp_path_factory):
+    port = free_port()
+    ignored = {"GONGDAN_API_URL": "not an address", "GONGDAN_API_KEY": "ignored"}
+    with Installation(tmp_path_factory.mktemp("demo") / "data") as installation:
+        server = installation.start("demo", METRICS_PORT=str(port), **ignored)
+        server.installation, server.metrics_url = installation, f"http://127.0.0.1:{port}/metrics"
+        yield server
+
+
+def test_demo_keeps_its_promises_and_its_database_is_never_served(running_demo):
+    assert running_demo.url in running_demo.output
+    assert "X-Dev-User: cust1" in running_demo.output
+    done = run_script(running_demo.url)
     assert done.returncode == 0, done.stdout
     assert done.stdout.count("ok  ") == 9
-    demo.stop()
-    assert "demo's database" in installation.run("serve", check=False).stderr
+    assert "demo's database" in running_demo.installation.run("serve", check=False).stderr
+
+
+def test_the_demo_syncs_against_its_stand_ins_when_asked(running_demo):
+    ask = "from policies.sync import request_sync; request_sync('xiaoshou')"
+    running_demo.installation.script(ask)
+    eventually(lambda: metric(running_demo, "gateway_sync_age_seconds", system="xiaoshou") < 60)
 
 
 def test_serve_keeps_the_same_promises_and_has_no_dev_sign_in(installation, standins, tmp_path):

@@ -3,6 +3,7 @@ import time
 
 import pytest
 import requests
+from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.processes import Server
 from tests.live import free_port
@@ -27,6 +28,13 @@ def call(url, token, tool="gongdan.get_ticket", params=TICKET, headers=None, **o
         timeout=40,
         **options,
     )
+
+
+def metric(server, name, **labels):
+    families = text_string_to_metric_families(requests.get(server.metrics_url).text)
+    samples = [sample for family in families for sample in family.samples]
+    found = [s.value for s in samples if s.name == name and labels.items() <= s.labels.items()]
+    return sum(found) if found else None
 
 
 @pytest.fixture

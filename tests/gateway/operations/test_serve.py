@@ -17,12 +17,11 @@ import psycopg
 import pytest
 import requests
 from django.core.management import CommandError, call_command
-from prometheus_client.parser import text_string_to_metric_families
 
 import audit.triggers
 import policies.triggers
 from config.errors import GatewayError
-from tests.gateway.operations.conftest import call, eventually
+from tests.gateway.operations.conftest import call, eventually, metric
 from tests.live import MANAGE, Installation, free_port
 from tools.standins import Reply, faults
 
@@ -49,13 +48,6 @@ def server(seeded, running_standins):
 def listeners(server):
     children = psutil.Process(server.process.pid).children()
     return [c for c in children if any(s.status == "LISTEN" for s in c.net_connections())]
-
-
-def metric(server, name, **labels):
-    families = text_string_to_metric_families(requests.get(server.metrics_url).text)
-    samples = [sample for family in families for sample in family.samples]
-    found = [s.value for s in samples if s.name == name and labels.items() <= s.labels.items()]
-    return sum(found) if found else None
 
 
 def test_serve_refuses_unapplied_migrations_and_applies_none(installation):
@@ -239,11 +231,3 @@ began = time.monotonic()
 call_command("serve", "--port={free_port()}", "--workers=2", "--no-jobs")
 assert time.monotonic() - began < 25, "a worker had to be killed"
 """)
-
-
-def test_the_demo_syncs_against_its_stand_ins_when_asked(installation):
-    port = free_port()
-    server = installation.start("demo", METRICS_PORT=str(port))
-    server.metrics_url = f"http://127.0.0.1:{port}/metrics"
-    installation.script("from policies.sync import request_sync; request_sync('xiaoshou')")
-    eventually(lambda: metric(server, "gateway_sync_age_seconds", system="xiaoshou") < 60)
