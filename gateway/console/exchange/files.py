@@ -31,6 +31,7 @@ MAX_UNZIPPED_BYTES = 8 * MAX_BYTES
 LINES_ABOVE_HEADER = 20
 # The size of a sheet in Excel. Empty lines and columns take time to read too.
 SHEET_LINES, SHEET_COLUMNS = 1_048_576, 16_384
+# For a workbook. In a CSV file each cell takes a byte, so its size is limit enough.
 MAX_CELLS = 10_000_000
 # Below the csv module's limit on a cell, which it reports as it does a wrong quotation mark.
 MAX_ROW_CHARACTERS = 130_000
@@ -100,10 +101,8 @@ def _table(headers: list[str], lines: Lines) -> Table:
     table = Table(Dataset(headers=list(filter(None, headers))), [])
     used = [index for index, name in enumerate(headers) if name]
     rows: list[list[str]] = []
-    most, cell_count = most_rows(), 0
+    most = most_rows()
     for line, cells in lines:
-        if (cell_count := cell_count + len(cells)) > MAX_CELLS:
-            raise _too_many_cells()
         if line > SHEET_LINES:
             raise TooLarge(_("The file has more than %d rows. Split it.") % MAX_ROWS)
         if not any(cells):
@@ -197,9 +196,14 @@ def _too_many_cells() -> TooLarge:
 def _sheet_lines(sheet: Any) -> Lines:
     # Some programs state a wrong size, at which reading would stop.
     sheet.reset_dimensions()
+    cell_count = 0
     try:
         for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
+            if (cell_count := cell_count + len(values)) > MAX_CELLS:
+                raise _too_many_cells()
             yield line, ["" if value is None else _text(value) for value in values]
+    except GatewayError:
+        raise
     except Exception:
         raise _unreadable() from None
 

@@ -65,7 +65,6 @@ def test_rows_that_are_long_only_together_are_read():
 @pytest.mark.parametrize(
     "make",
     [
-        lambda: b"username\n" + (b"," * 60 + b"\n") * 2,
         lambda: sheet_with(b'<row><c r="XFD2"/></row>'),
         # Were it parsed, the value would be refused first.
         lambda: sheet_with(b"<row><c/><c><v>1</v></c></row><row>" + b"<c/>" * 101 + b"</row>"),
@@ -75,3 +74,8 @@ def test_empty_columns_are_not_read_without_end(monkeypatch, make):
     monkeypatch.setattr(files, "MAX_CELLS", 100)
     with pytest.raises(TooLarge, match="100 cells"):
         read(make())
+
+
+def test_the_commas_that_a_spreadsheet_writes_for_empty_cells_refuse_no_file(monkeypatch):
+    monkeypatch.setattr(files, "MAX_CELLS", 100)
+    assert read(b"username\nlee" + (b"," * 60 + b"\n") * 3).lines == [2]
