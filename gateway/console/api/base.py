@@ -24,7 +24,7 @@ from audit.models import Outcome
 from config.errors import Conflict, Forbidden, InvalidParams, Outdated
 from gateway.console.api.results import ImpactSerializer
 from gateway.rest.transport import caller_of
-from policies.changes import guarded_change
+from policies.changes import Change, guarded_change
 from policies.directory import Directory
 from policies.impact import previewing
 
@@ -167,11 +167,18 @@ class AdminViewSet(AdminsOnly, GenericViewSet[Any]):
             with previewing(author) as preview:
                 change(body)
             return Response(ImpactSerializer(preview.impact).data)
-        with guarded_change(author):
+        answer = Response(status=204)
+
+        def read_back(_: Change) -> None:
+            """Under the lock, or the tag could vouch for the next writer's change too."""
+            nonlocal answer
+            if written is not None:
+                answer = self.show(self.get_queryset().get(pk=written.pk), status)
+
+        with guarded_change(author) as guarded:
             written = change(body)
-        if written is None:
-            return Response(status=204)
-        return self.show(self.get_queryset().get(pk=written.pk), status)
+            guarded.when_applied.append(read_back)
+        return answer
 
     def save(self, body: Any, instance: Model | None = None, *, partial: bool = False) -> Model:
         serializer: Any = self.get_serializer(instance, data=body, partial=partial)

@@ -12,7 +12,7 @@ from rest_framework.response import Response
 
 from accounts.roles import SUPER_ADMIN
 from config.errors import Forbidden, NotFound
-from gateway.console.api.base import PREVIEW, ResourceViewSet
+from gateway.console.api.base import IF_MATCH, PREVIEW, ResourceViewSet
 from gateway.console.api.fields import CustomerCode, RowSerializer, code_meant, user_key
 from gateway.console.records.selections import records_named
 from gateway.rest.transport import caller_of
@@ -145,7 +145,7 @@ class EntryViewSet(ResourceViewSet):
     filterset_class = EntryFilter
 
     @extend_schema(
-        parameters=[PREVIEW, OpenApiParameter("attribute", str, "path", enum=PINNABLE)],
+        parameters=[PREVIEW, IF_MATCH, OpenApiParameter("attribute", str, "path", enum=PINNABLE)],
         responses=EntrySerializer,
     )
     @action(["DELETE"], detail=True, url_path="pins/(?P<attribute>[^/]+)")

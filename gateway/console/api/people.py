@@ -12,7 +12,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from accounts.models import LinkedAccount, Role, Token, User, unexpired, users_with_roles
-from gateway.console.api.base import PREVIEW, ReadableViewSet, ResourceViewSet
+from gateway.console.api.base import IF_MATCH, PREVIEW, ReadableViewSet, ResourceViewSet
 from gateway.console.api.fields import (
     Closed,
     CustomerCode,
@@ -124,7 +124,7 @@ class UserViewSet(ResourceViewSet):
         access = access_of(self.get_object().pk, roles=self.viewer_roles)
         return Response(AccessSerializer(access).data)
 
-    @extend_schema(parameters=[PREVIEW], responses={201: UserSerializer})
+    @extend_schema(parameters=[PREVIEW, IF_MATCH], responses={201: UserSerializer})
     @action(["POST"], detail=True, url_path="roles", serializer_class=AssignmentSerializer)
     def give_role(self, request: Request, pk: str) -> Response:
         """Give a role, for good or until `expires_at`. Giving it again sets its expiry anew."""
@@ -139,7 +139,7 @@ class UserViewSet(ResourceViewSet):
 
         return self.write(give, 201)
 
-    @extend_schema(parameters=[PREVIEW, OpenApiParameter("key", str, "path")])
+    @extend_schema(parameters=[PREVIEW, IF_MATCH, OpenApiParameter("key", str, "path")])
     @action(["DELETE"], detail=True, url_path="roles/(?P<key>[^/]+)")
     def take_role(self, request: Request, pk: str, key: str) -> Response:
         """Take a role away."""
@@ -217,6 +217,6 @@ class TokenViewSet(ReadableViewSet):
     serializer_class = TokenSerializer
     filterset_class = TokenFilter
 
-    @extend_schema(parameters=[PREVIEW])
+    @extend_schema(parameters=[PREVIEW, IF_MATCH])
     def destroy(self, request: Request, pk: str) -> Response:
         return self.write(lambda body: self.remove(self.get_object()))

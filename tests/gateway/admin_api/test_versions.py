@@ -1,7 +1,13 @@
 """`ETag` and `If-Match`."""
 
-import pytest
+from contextlib import contextmanager
 
+import pytest
+from drf_spectacular.generators import SchemaGenerator
+
+from accounts.models import User
+from gateway.console.api import base
+from policies.changes import guarded_change
 from tests.api import refusal, user
 from tests.factories import UserFactory
 
@@ -55,3 +61,35 @@ def test_an_unchanged_row_of_any_kind_keeps_its_tag(api, resource):
     tag = api.admin("sa", "GET", path)["ETag"]
     assert send(api, "PATCH", path, '"another"', {}).status_code == 412
     assert send(api, "PATCH", path, tag, {}).status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("next_writer", "status"),
+    [(lambda rows: rows.update(region="south"), 412), (lambda rows: rows.delete(), 404)],
+)
+def test_a_writes_answer_leaves_out_the_next_writers_change(api, monkeypatch, next_writer, status):
+    person = UserFactory()
+
+    @contextmanager
+    def followed_at_once(author):
+        with guarded_change(author) as change:
+            yield change
+        next_writer(User.objects.filter(pk=person.pk))
+
+    monkeypatch.setattr(base, "guarded_change", followed_at_once)
+    path, body = f"users/{person.pk}", {"region": "north"}
+    written = api.admin("sa", "PATCH", path, body)
+    assert written.json()["region"] == "north"
+    assert send(api, "PATCH", path, written["ETag"], body).status_code == status
+
+
+def test_the_schema_offers_if_match_on_every_write_to_a_row(api):
+    paths = SchemaGenerator().get_schema(public=True)["paths"]
+    writes = {
+        (method, path): {parameter["name"] for parameter in operation["parameters"]}
+        for path, operations in paths.items()
+        for method, operation in operations.items()
+        if path.startswith("/api/admin/") and "{" in path and method != "get"
+    }
+    assert writes
+    assert [write for write, names in writes.items() if "If-Match" not in names] == []
