@@ -129,11 +129,12 @@ def meaning_of(scope: Any) -> object:
     try:
         check_scope(scope)
     except ValidationError:
-        return scope
-    return {
-        attribute: {_meant(attribute, str(value)) for value in values_in(wanted)}
+        return repr(scope)
+    return frozenset(
+        (attribute, _meant(attribute, str(value)))
         for attribute, wanted in scope.items()
-    }
+        for value in values_in(wanted)
+    )
 
 
 def _meant(attribute: str, value: str) -> str:

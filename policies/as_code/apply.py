@@ -16,8 +16,7 @@ from policies.as_code.export import DETAILS, SCOPED_ATTRIBUTES, with_people
 from policies.changes import as_gateway_errors
 from policies.directory import account_token
 from policies.models import DataScope, FieldPolicy, System, Tool, ToolPermission
-from policies.scopes import PERSON_ATTRIBUTES, SELF, user_token, values_in
-from policies.standing import canonical
+from policies.scopes import PERSON_ATTRIBUTES, SELF, meaning_of, user_token, values_in
 from tools.registry import registry
 
 
@@ -165,7 +164,7 @@ def _check_people(scope: Mapping[str, Any]) -> None:
 
 
 def _scope_key(rule: DataScope) -> object:
-    return rule.source_system, rule.entity_type, canonical(rule.scope), rule.expires_at
+    return rule.source_system, rule.entity_type, meaning_of(rule.scope), rule.expires_at
 
 
 def _write_links(wanted: Mapping[str, UserRules], users: Mapping[str, User]) -> None:

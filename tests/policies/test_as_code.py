@@ -209,3 +209,11 @@ def test_a_value_that_rules_nothing_out_is_refused(file, tool, argument, slip, m
         with pytest.raises(GatewayError, match="rules nothing out"):
             apply(excluding(slip))
         assert "Rows changed" in apply(excluding(meant))
+
+
+def test_a_scope_that_a_file_respells_is_the_same_scope(file):
+    stored = give_scope(UserFactory(username="lee"), "gongdan/ticket", {"region": ["a", "b"]})
+    spellings = ["b", "a"], ["a", "b", "a"]
+    scopes = [{"records": "gongdan/ticket", "where": {"region": one}} for one in spellings]
+    assert "Rows changed: 0" in run("apply", file({"users": {"lee": {"scopes": scopes}}}))
+    assert DataScope.objects.get(user=stored.user) == stored
