@@ -26,13 +26,17 @@ _JOINT = "[-_.@]"
 _UNJOINED = f"(?!{_JOINT}[a-z0-9])"
 # What sets a condition on the rows. A search for such words would answer "none", and be believed.
 _CONDITION = (
-    rf"{OTHER_TIME}|(?:me|my|mine){_UNJOINED}|(?:status|状态)\s*(?:is|[是为])?\s*<status>"
+    rf"{OTHER_TIME}|(?:me|my|mine){_UNJOINED}|(?:status|状态)\s*(?:is)?\s*<status>"
+    r"|<status>\s+status|(?<=with )status(?!\s*(?:code|\d))|状态\s*[是为](?!\s*\d)"
     rf"|{THIS_CUSTOMER}|(?:customer|客户)\s*#?\d+|tickets|的工单|我们?的"
     r"|(?:that|which) (?:are|were)|assigned to|(?:created|opened|filed) by|\w+ priority"
     r"|(?:[已未待](?:关闭|受理|处理|解决|完成)|处理中|进行中)的"
 )
 # At the end of a longer word, as in 连接关闭, 关闭 is no status.
-_STATE = rf"(?!(?<=\w)关闭)(?:<status>|resolved|unassigned|urgent|overdue){_UNJOINED}"
+_STATE = (
+    r"(?!(?<=\w)关闭)(?:<status>|resolved|unassigned|urgent|overdue|已解决|已完成|未分配|未处理)"
+    + _UNJOINED
+)
 
 
 def _words_without(pattern: str) -> str:
