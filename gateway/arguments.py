@@ -21,12 +21,11 @@ def parse_arguments(tool: Tool, params: object) -> Arguments:
         raise InvalidParams("The arguments must be a JSON object.")
     # Models write null for an argument that they mean to leave out.
     known = tool.input_schema["properties"]
-    given = {n: value for n, value in (params or {}).items() if value is not None or n not in known}
-    for name, value in given.items():
-        # JSON Schema counts 5.0 as an integer, and some model APIs write every number that way.
-        is_whole = type(value) is float and value.is_integer() and abs(value) < EXACT_FLOATS
-        if is_whole and takes_only_whole_numbers(known.get(name, {})):
-            given[name] = int(value)
+    given = {
+        name: _with_integers(value, known.get(name))
+        for name, value in (params or {}).items()
+        if value is not None or name not in known
+    }
     try:
         encoded = orjson.dumps(given)
     except orjson.JSONEncodeError:
@@ -49,6 +48,19 @@ def parse_arguments(tool: Tool, params: object) -> Arguments:
             details=problems,
             reason=" ".join(name for name in problems if name in known),
         ) from None
+
+
+def _with_integers(value: Any, schema: Any) -> Any:
+    """JSON Schema counts 5.0 as an integer, and some model APIs write every number that way."""
+    if not isinstance(schema, dict):
+        return value
+    if isinstance(value, list):
+        return [_with_integers(item, schema.get("items")) for item in value]
+    if isinstance(value, dict):
+        known = schema.get("properties", {})
+        return {name: _with_integers(item, known.get(name)) for name, item in value.items()}
+    is_whole = type(value) is float and value.is_integer() and abs(value) < EXACT_FLOATS
+    return int(value) if is_whole and takes_only_whole_numbers(schema) else value
 
 
 def _advice(tool: Tool, name: str, given: dict[str, Any], problem: str) -> str:

@@ -65,6 +65,8 @@ def schema_of(model: type[Arguments]) -> dict[str, Any]:
 
 
 def takes_only_whole_numbers(schema: Mapping[str, Any]) -> bool:
-    stated = schema.get("type")
+    if (stated := schema.get("type")) is None:
+        listed = set(map(type, schema.get("enum", ())))
+        return int in listed and float not in listed
     kinds = stated if isinstance(stated, list) else [stated]
     return "integer" in kinds and "number" not in kinds

@@ -89,6 +89,23 @@ def test_a_whole_number_is_sent_exactly_or_refused(api, connect, register, kind)
         assert register.requests[-1].path == f"/v1/devices/{int(number)}"
 
 
+@pytest.mark.parametrize(
+    ("schema", "given", "sent"),
+    [
+        ({"enum": [1, 2]}, 2.0, "2"),
+        ({"type": "array", "items": {"type": "integer"}}, [1.0, 2], "[1, 2]"),
+        ({"type": "object", "properties": {"n": {"type": "integer"}}}, {"n": 1.0}, "{'n': 1}"),
+        ({"enum": [1.5, 2.0]}, 2.0, "2.0"),
+        ({"type": "array", "items": {"type": "number"}}, [1.0], "[1.0]"),
+    ],
+)
+def test_a_whole_float_is_sent_as_its_schema_says(api, connect, register, schema, given, sent):
+    connect({"tools.register_device.arguments.properties.size": schema})
+    load_rules()
+    api.call("cust1", "assets.register_device", name="New", size=given)
+    assert str(register.writes[0].json["size"]) == sent
+
+
 def test_child_rows_and_their_sums_follow_the_parents_present_owner(api, example, register):
     sync_system("assets")
     assert len(api.walk("cust1", "assets.list_repairs", limit=9)) == 20
