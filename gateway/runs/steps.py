@@ -48,11 +48,12 @@ def draft(call: Call, target: Target | None, given: object) -> Step:
             step.record = str(target.record.get(entity.alias_field) or "")[:255]
     if target.actor.person_id:
         step.pins["person"] = target.actor.person_id
-    if isinstance(tool.shape, Create) and target.future_owner:
-        step.pins["owner"] = target.future_owner.id
+    if isinstance(tool.shape, Create) and (owner := target.future_owner):
+        step.pins["owner"] = owner.id
         name_field = tool.filters.get(tool.shape.argument)
-        if name_field and not fields.rule_for(name_field):
-            step.params[tool.shape.argument] = target.future_owner.name
+        # A connector knows a customer by code alone, which is no name to show.
+        if name_field and owner.name != owner.customer_id and not fields.rule_for(name_field):
+            step.params[tool.shape.argument] = owner.name
     return step
 
 

@@ -127,13 +127,8 @@ class _Tools:
         source = self._tools[spec.of] if spec.of else spec
         fields = self._kinds[str(source.returns or source.entity)].fields
         filters = {n: n for n in source.arguments.properties if n in fields and source.rows}
-        if spec.shape == "on_record":
-            # Trying ids one after another would give away those that are restricted.
-            rows = self._entities[str(spec.returns or spec.entity)]
-            if rows.parent:
-                filters[str(spec.argument)] = rows.parent.field
-            elif rows is self._entities[str(spec.entity)]:
-                filters[str(spec.argument)] = str(rows.id)
+        if spec.argument:
+            filters[spec.argument] = self._field_named(spec)
         effect = Effect(spec.stated_effect)
         confirms = spec.requires_confirmation
         return Tool(
@@ -151,6 +146,14 @@ class _Tools:
             requires_confirmation=effect is Effect.WRITE if confirms is None else confirms,
             seconds=spec.seconds or READ_SECONDS,
         )
+
+    def _field_named(self, spec: ToolSpec) -> str:
+        """Trying values of `argument` one after another would give this field away."""
+        entity = self._entities[str(spec.entity)]
+        if spec.shape == "create":
+            return (entity.owner or {})["customer_id"]
+        parent = self._entities[str(spec.returns or spec.entity)].parent
+        return parent.field if parent else str(entity.id)
 
     def _owned(self, name: str | None) -> Entity:
         entity = self._kinds[str(name)]

@@ -1,12 +1,14 @@
+from uuid import uuid4
+
 import pytest
 from django.core.management import call_command
 
 from accounts.models import LinkedAccount, User
 from audit.models import AuditLog
-from policies.models import IdentityMap, Tool
+from policies.models import FieldPolicy, IdentityMap, Tool
 from policies.sync import sync_system
 from tests.api import audit_row, refusal, user
-from tests.factories import entry, grant, restrict
+from tests.factories import entry, give_scope, grant, restrict
 from tests.tools.connectors.conftest import EXAMPLES, GONE
 from tests.tools.test_doctor import doctor
 from tools.standins import Reply, faults
@@ -130,6 +132,50 @@ def test_customer_creates_only_for_themselves(api, example, register):
     made = api.data("cust1", "assets.register_device", name="New")
     assert register.writes[0].json == {"name": "New", "customer_code": "CUST-0001"}
     assert entry("assets/device", made["id"]).owner_user == user("cust1")
+
+
+def test_planning_a_new_record_does_not_confirm_a_masked_customer_code(api, example):
+    def plan(username, **params):
+        body = {"actions": [{"tool": "assets.register_device", "params": {"name": "N", **params}}]}
+        headers = {"Idempotency-Key": str(uuid4())}
+        return api.send(username, "POST", "/api/copilot/runs", body, headers=headers)
+
+    for username in "ops1", "sales1":
+        grant(user(username), "assets.register_device")
+        give_scope(user(username), "assets/device", {"customer_id": "CUST-0001"})
+    codes = "CUST-0001", "CUST-0002"
+    assert [plan("ops1", customer=code).status_code for code in codes] == [201, 404]
+    assert [plan("sales1", customer=code).status_code for code in codes] == [403, 403]
+    FieldPolicy.objects.all().delete()
+    assert plan("cust1").json()["actions"][0]["params"] == {"name": "N"}
+
+
+@pytest.mark.parametrize(
+    ("tool", "records", "field"),
+    [("list_repairs", "repair", "device_id"), ("get_model", "device", "id")],
+)
+def test_no_shape_lets_a_restricted_id_be_counted_out(api, connect, tool, records, field):
+    one = {"properties": {"number": {"type": "integer"}}, "required": ["number"]}
+    named = {"description": "By number.", "argument": "number", "arguments": one}
+    connect(
+        {
+            "tools.list_repairs": named
+            | {"shape": "listing", "entity": "repair", "path": "/repairs", "rows": "data"},
+            "tools.get_model": named
+            | {"shape": "on_record", "entity": "device", "returns": "model"}
+            | {"path": "/devices/{number}"},
+            "tools.repair_costs": GONE,
+        }
+    )
+    grant(user("cust1"), f"assets.{tool}")
+    give_scope(user("cust1"), "assets/device", {"customer_id": "CUST-0001"})
+
+    def statuses():
+        return [api.call("cust1", f"assets.{tool}", number=n).status_code for n in (1, 2)]
+
+    assert statuses() == [200, 404]
+    restrict(f"assets/{records}", field, "mask")
+    assert statuses() == [403, 403]
 
 
 def test_write_is_checked_first_audited_and_never_repeated(api, example, register):
