@@ -127,6 +127,10 @@ class _Tools:
         source = self._tools[spec.of] if spec.of else spec
         fields = self._kinds[str(source.returns or source.entity)].fields
         filters = {n: n for n in source.arguments.properties if n in fields and source.rows}
+        returns = self._entities[str(source.returns or source.entity)]
+        if spec.shape == "on_record" and returns.parent and returns.id and not spec.rows:
+            # In `/devices/{device}/repairs/{repair}`, the second picks the child by its id.
+            filters |= dict.fromkeys(spec.placeholders, returns.id)
         if spec.argument:
             filters[spec.argument] = self._field_named(spec)
         effect = Effect(spec.stated_effect)

@@ -178,6 +178,23 @@ def test_no_shape_lets_a_restricted_id_be_counted_out(api, connect, tool, record
     assert statuses() == [403, 403]
 
 
+def test_a_childs_restricted_id_cannot_be_counted_out_through_the_path(api, connect, register):
+    numbers = {"device": {"type": "integer"}, "repair": {"type": "integer"}}
+    tool = {"shape": "on_record", "entity": "device", "returns": "repair", "argument": "device"}
+    tool |= {"description": "One repair.", "path": "/devices/{device}/repairs/{repair}"}
+    tool |= {"arguments": {"properties": numbers, "required": list(numbers)}}
+    connect({"tools.get_repair": tool})
+    grant(user("cust1"), "assets.get_repair")
+    give_scope(user("cust1"), "assets/device", {"customer_id": "CUST-0001"})
+    repair = Reply(200, {"id": 7, "device_id": 1})
+    register.fault = lambda request: repair if "/repairs/" in request.path else None
+
+    assert api.data("cust1", "assets.get_repair", device=1, repair=7)["id"] == 7
+    restrict("assets/repair", "id", "mask")
+    response = api.call("cust1", "assets.get_repair", device=1, repair=7)
+    assert refusal(response) == (403, "argument_denied")
+
+
 def test_write_is_checked_first_audited_and_never_repeated(api, example, register):
     def retire(number):
         return api.call("cust1", "assets.retire_device", device_id=number)
