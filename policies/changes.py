@@ -110,6 +110,8 @@ def as_gateway_errors() -> Iterator[None]:
         raise InvalidParams(message, details=fields) from error
     except DataError as error:
         raise InvalidParams(_("A value is too long, or holds a NUL character.")) from error
+    except OverflowError as error:
+        raise InvalidParams(_("A number or a date is out of range.")) from error
     except ProtectedError as error:
         message = _("People still hold this role. Take it from them first.")
         raise Conflict(message, reason="still_in_use") from error

@@ -161,17 +161,14 @@ def test_a_fixture_with_a_bad_rule_loads_nothing(db, tmp_path, rule):
 
 
 def test_a_fixture_cannot_store_an_expiry_that_no_page_could_show(demo, tmp_path):
-    def load(year):
-        fields = {
-            "user": ["sales1"],
-            "role": "internal_ops",
-            "expires_at": f"{year}-12-31T23:00:00Z",
-        }
+    def load(expiry):
+        fields = {"user": ["sales1"], "role": "internal_ops", "expires_at": expiry}
         path = tmp_path / "role.json"
         path.write_text(json.dumps([{"model": "accounts.roleassignment", "fields": fields}]))
         run("loaddata", str(path))
 
-    with pytest.raises(InvalidParams, match="expires_at: Give a year"):
-        load(9999)
-    load(2999)
+    for expiry in "9999-12-31T23:00:00Z", "9999-12-31T23:00:00-08:00":
+        with pytest.raises(InvalidParams):
+            load(expiry)
+    load("2999-12-31T23:00:00Z")
     assert "internal_ops" in user("sales1").role_keys

@@ -33,7 +33,9 @@ def row_id(text: str) -> int:
 def moment(text: str, *, ends: bool = False) -> datetime:
     try:
         return read_moment(text, day_at=time.max if ends else time.min)
-    except (ValueError, ValidationError):
+    except ValidationError as error:
+        raise ArgumentTypeError(error.messages[0]) from None
+    except ValueError:
         raise ArgumentTypeError("write a time like 2026-03-01 or 2026-03-01T09:30:00Z") from None
 
 
