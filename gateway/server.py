@@ -81,13 +81,38 @@ def _cpu_quotas() -> Iterator[int]:
                 yield math.ceil(quota / period)
 
 
+def reserve_port(host: str, port: int) -> socket.socket:
+    """Checks that the port is free, and on Linux keeps it for the workers until this is closed.
+
+    They bind it seconds later, with SO_REUSEPORT. Meanwhile anything could take it, a stand-in
+    included, and a second server would pass this check and then silently share the connections.
+    """
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    with ExitStack() as on_failure:
+        try:
+            socket.create_server((host, port), family=family).close()
+            reservation = on_failure.enter_context(socket.socket(family))
+            if sys.platform == "linux":
+                if family == socket.AF_INET6:
+                    reservation.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, True)
+                reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, True)
+                # It gets past the last server's lingering connections, but would let others in.
+                reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
+                reservation.bind((host, port))
+                reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, False)
+        except (OSError, OverflowError) as error:
+            raise _cannot_listen(host, port, error) from None
+        on_failure.pop_all()
+    return reservation
+
+
+def _cannot_listen(host: str, port: int, error: Exception) -> CommandError:
+    cause = str(error).partition("\n")[0]
+    return CommandError(f"Cannot listen on {host}:{port} ({cause}). Try --port.")
+
+
 def address_overrides(host: str, port: int) -> dict[str, Any]:
-    """Checks that the port is free, and gives the settings that follow from the address."""
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        socket.create_server((host, port), family=family).close()
-    except (OSError, OverflowError) as error:
-        raise CommandError(f"Cannot listen on {host}:{port} ({error}). Try --port.") from None
+    """The settings that follow from the address."""
     if not settings.PUBLIC_URL_IS_DEFAULT:
         return {"PUBLIC_URL": settings.PUBLIC_URL}
     if host in EVERY_ADDRESS:
@@ -103,6 +128,7 @@ class Server(MPServer):
     """
 
     after_workers: Callable[[], None]
+    reservation: socket.socket
 
     def startup(self, *arguments: Any) -> None:
         WorkerProcess._spawn_method = "fork" if sys.platform == "linux" else "spawn"
@@ -119,6 +145,17 @@ class Server(MPServer):
             self._stop_workers()  # type: ignore[no-untyped-call]
             raise
 
+    def _init_shared_socket(self) -> None:
+        try:
+            super()._init_shared_socket()  # type: ignore[no-untyped-call]
+        except (OSError, RuntimeError) as error:
+            raise _cannot_listen(self.bind_addr, self.bind_port, error) from None
+
+    def _drop_shared_socket(self) -> None:
+        """The next server may start while this one's last calls end."""
+        self.reservation.close()
+        super()._drop_shared_socket()  # type: ignore[no-untyped-call]
+
     def _spawn_worker(self, idx: int, target: Any, callback_loader: Any) -> WorkerProcess:  # type: ignore[override]
         cores = _allowed_cores()
         core = cores[idx] if len(cores) == self.workers else None
@@ -126,7 +163,13 @@ class Server(MPServer):
 
 
 def run_server(
-    host: str, port: int, workers: int, overrides: dict[str, Any], *, jobs: bool = True
+    host: str,
+    port: int,
+    workers: int,
+    overrides: dict[str, Any],
+    *,
+    reservation: socket.socket,
+    jobs: bool = True,
 ) -> None:
     """Serve until SIGTERM or SIGINT. Every process takes `overrides` over its settings."""
     overrides = overrides | {"SERVING": True}
@@ -145,6 +188,9 @@ def run_server(
         log_level=LogLevels.error,
         log_dictconfig=settings.LOGGING | {"loggers": {}},
     )
+    server.reservation = reservation
+    if sys.platform == "linux":
+        os.register_at_fork(after_in_child=reservation.close)
     with ExitStack() as running:
         if settings.METRICS_PORT:
             if port == settings.METRICS_PORT:

@@ -6,7 +6,7 @@ from django.core.management import BaseCommand, CommandError, call_command
 from django.db import connection
 
 from accounts.models import User
-from gateway.server import add_server_arguments, address_overrides, run_server
+from gateway.server import add_server_arguments, address_overrides, reserve_port, run_server
 from policies.changes import COMMAND_LINE, guarded_change
 from tools.standins import StandIns
 
@@ -33,19 +33,26 @@ class Command(BaseCommand):
 
     def handle(self, *, host: str, port: int, workers: int, **options: Any) -> None:
         # The demo ignores the operator's upstreams and provider, here and in its workers.
-        overrides = {"UPSTREAM_SETTINGS": {}, "CONNECTORS_DIR": "", "OIDC_ISSUER": ""}
+        overrides: dict[str, Any] = {
+            "UPSTREAM_SETTINGS": {},
+            "CONNECTORS_DIR": "",
+            "OIDC_ISSUER": "",
+        }
         for name, value in overrides.items():
             setattr(settings, name, value)
         overrides |= address_overrides(host, port)
-        prepare_database()
+        with reserve_port(host, port) as reservation:
+            prepare_database()
+            with StandIns() as standins:
+                self.welcome(overrides["PUBLIC_URL"])
+                demo = {"DEMO": True, "UPSTREAM_SETTINGS": standins.settings}
+                run_server(host, port, workers, overrides | demo, reservation=reservation)
+
+    def welcome(self, url: str) -> None:
         seeded = User.objects.filter(from_demo=True)
         users = "\n".join(f"  {u.username:8} {', '.join(sorted(u.role_keys))}" for u in seeded)
-        with StandIns() as standins:
-            url = overrides["PUBLIC_URL"]
-            self.stdout.write(WELCOME.format(url=url, users=users, data_dir=settings.DATA_DIR))
-            self.stdout.flush()
-            demo = {"DEMO": True, "UPSTREAM_SETTINGS": standins.settings}
-            run_server(host, port, workers, overrides | demo)
+        self.stdout.write(WELCOME.format(url=url, users=users, data_dir=settings.DATA_DIR))
+        self.stdout.flush()
 
 
 def prepare_database() -> None:

@@ -6,7 +6,13 @@ from django.core.management import BaseCommand, CommandError
 
 from accounts.models import User
 from gateway.doctor import check_database, check_settings
-from gateway.server import add_server_arguments, address_overrides, default_workers, run_server
+from gateway.server import (
+    add_server_arguments,
+    address_overrides,
+    default_workers,
+    reserve_port,
+    run_server,
+)
 from policies.installation import register_tools
 from tools.registry import registry
 
@@ -26,8 +32,9 @@ class Command(BaseCommand):
         check_database()
         if User.objects.filter(from_demo=True).exists():
             raise CommandError("This is the demo's database. Use another DATA_DIR or DATABASE_URL.")
-        overrides = address_overrides(host, port)
-        register_tools()
-        systems = ", ".join(registry().clients) or "none"
-        logger.info("Serving %s. Configured systems: %s.", overrides["PUBLIC_URL"], systems)
-        run_server(host, port, workers, overrides, jobs=not no_jobs)
+        with reserve_port(host, port) as reservation:
+            overrides = address_overrides(host, port)
+            register_tools()
+            systems = ", ".join(registry().clients) or "none"
+            logger.info("Serving %s. Configured systems: %s.", overrides["PUBLIC_URL"], systems)
+            run_server(host, port, workers, overrides, reservation=reservation, jobs=not no_jobs)

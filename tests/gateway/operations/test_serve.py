@@ -11,6 +11,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
+from urllib.parse import urlsplit
 
 import psutil
 import psycopg
@@ -21,6 +22,7 @@ from django.core.management import CommandError, call_command
 import audit.triggers
 import policies.triggers
 from config.errors import GatewayError
+from gateway.server import reserve_port
 from tests.gateway.operations.conftest import call, eventually, metric
 from tests.live import MANAGE, Installation, free_port
 from tools.standins import Reply, faults
@@ -157,6 +159,8 @@ def test_sigterm_lets_a_call_end_and_its_spans_go_out(seeded, standins):
         assert arrived.wait(30)
         server.process.terminate()
         eventually(lambda: not listeners(server))
+        # The next server need not wait for the call.
+        reserve_port("127.0.0.1", urlsplit(server.url).port).close()
         answer.set()
         assert calling.result().status_code == 200
     assert server.process.wait(30) == 0
