@@ -61,7 +61,10 @@ def test_serve_refuses_unapplied_migrations_and_applies_none(installation):
 
 
 @pytest.mark.parametrize("triggers", [policies.triggers, audit.triggers], ids=["rules", "log"])
-def test_serve_refuses_a_database_that_a_migration_left_without_triggers(db, triggers, capsys):
+def test_serve_refuses_a_database_that_a_migration_left_without_triggers(
+    db, triggers, capsys, settings
+):
+    settings.SECRET_KEY_IS_GENERATED = False
     triggers.remove_triggers()
     # On a taken port, so that a `serve` that got past its checks would stop all the same.
     with socket.create_server(("127.0.0.1", 0)) as taken:
