@@ -60,7 +60,7 @@ def seal() -> list[Seal]:
 def announce(new: Seal) -> None:
     """Put the checkpoint in the log output, which is kept out of the database's reach."""
     logger.info("Audit checkpoint %s", new.checkpoint, extra={"checkpoint": new.checkpoint})
-    if not new.vouches:
+    if not new.vouches and not new.accepted:
         logger.error(
             "Audit seal %d is not signed with SECRET_KEY or a fallback. Run `audit verify`.",
             new.number - 1,

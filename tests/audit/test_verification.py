@@ -15,7 +15,7 @@ from audit.export import stream
 from audit.models import AuditLog, Seal
 from audit.rows import read_lines
 from audit.sealing import latest_seal, seal, seal_lag
-from audit.verification import BrokenLog, verify
+from audit.verification import BrokenLog, accept, verify
 from config.errors import InvalidParams
 from tests.audit.entries import AUTHOR, days_ago, write, write_sealed
 from tests.flushing import unprotected_log
@@ -247,3 +247,17 @@ def test_unreadable_row_does_not_stop_the_sealing():
         cursor.execute("""UPDATE audit_auditlog SET meta = '{"n": 1e999}'""")
     assert [one.last_row for one in seal()] == [pk]
     assert verify().rows == 1
+
+
+def test_accepting_a_checkpoint_raises_no_alarm_but_sealing_past_a_lost_key_does(settings, caplog):
+    def alarms():
+        return sum(record.levelname == "ERROR" for record in caplog.records)
+
+    write_sealed(2)
+    settings.SECRET_KEY = "second"
+    accept([latest_seal().checkpoint])
+    write_sealed(1)
+    assert alarms() == 0
+    settings.SECRET_KEY = "third"
+    write_sealed(1)
+    assert alarms() == 1
