@@ -27,7 +27,7 @@ from granian.log import LogLevels
 from granian.server.mp import MPServer, WorkerProcess
 
 from config.logs import log_uncaught_exceptions
-from config.settings.environment import address_settings
+from gateway.address import cannot_listen
 from gateway.jobs import Scheduler
 from gateway.rate import current_limiter
 from gateway.schedule import JOBS
@@ -39,7 +39,6 @@ from tools.registry import registry
 THREADS = 256
 MOST_WORKERS = 128
 DRAIN_MARGIN_SECONDS = 6
-EVERY_ADDRESS = ("0.0.0.0", "::")
 CGROUP = Path("/sys/fs/cgroup")
 
 
@@ -81,45 +80,6 @@ def _cpu_quotas() -> Iterator[int]:
                 yield math.ceil(quota / period)
 
 
-def reserve_port(host: str, port: int) -> socket.socket:
-    """Checks that the port is free, and on Linux keeps it for the workers until this is closed.
-
-    They bind it seconds later, with SO_REUSEPORT. Meanwhile anything could take it, a stand-in
-    included, and a second server would pass this check and then silently share the connections.
-    """
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    with ExitStack() as on_failure:
-        try:
-            socket.create_server((host, port), family=family).close()
-            reservation = on_failure.enter_context(socket.socket(family))
-            if sys.platform == "linux":
-                if family == socket.AF_INET6:
-                    reservation.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, True)
-                reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, True)
-                # It gets past the last server's lingering connections, but would let others in.
-                reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
-                reservation.bind((host, port))
-                reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, False)
-        except (OSError, OverflowError) as error:
-            raise _cannot_listen(host, port, error) from None
-        on_failure.pop_all()
-    return reservation
-
-
-def _cannot_listen(host: str, port: int, error: Exception) -> CommandError:
-    cause = str(error).partition("\n")[0]
-    return CommandError(f"Cannot listen on {host}:{port} ({cause}). Try --port.")
-
-
-def address_overrides(host: str, port: int) -> dict[str, Any]:
-    """The settings that follow from the address."""
-    if not settings.PUBLIC_URL_IS_DEFAULT:
-        return {"PUBLIC_URL": settings.PUBLIC_URL}
-    if host in EVERY_ADDRESS:
-        return address_settings(f"http://127.0.0.1:{port}") | {"ALLOWED_HOSTS": ["*"]}
-    return address_settings(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
-
-
 class Server(MPServer):
     """Forks its first workers, which then share the loaded code: about 90 MB each.
 
@@ -149,7 +109,7 @@ class Server(MPServer):
         try:
             super()._init_shared_socket()  # type: ignore[no-untyped-call]
         except (OSError, RuntimeError) as error:
-            raise _cannot_listen(self.bind_addr, self.bind_port, error) from None
+            raise cannot_listen(self.bind_addr, self.bind_port, error) from None
 
     def _drop_shared_socket(self) -> None:
         """The next server may start while this one's last calls end."""

@@ -6,7 +6,8 @@ from django.core.management import BaseCommand, CommandError, call_command
 from django.db import connection
 
 from accounts.models import User
-from gateway.server import add_server_arguments, address_overrides, reserve_port, run_server
+from gateway.address import address_overrides, reserve_port
+from gateway.server import add_server_arguments, run_server
 from policies.changes import COMMAND_LINE, guarded_change
 from tools.standins import StandIns
 

@@ -5,14 +5,9 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError
 
 from accounts.models import User
+from gateway.address import address_overrides, reserve_port
 from gateway.doctor import check_database, check_settings
-from gateway.server import (
-    add_server_arguments,
-    address_overrides,
-    default_workers,
-    reserve_port,
-    run_server,
-)
+from gateway.server import add_server_arguments, default_workers, run_server
 from policies.installation import register_tools
 from tools.registry import registry
 

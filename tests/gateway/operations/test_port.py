@@ -9,6 +9,7 @@ from django.core.management import CommandError, call_command
 from granian.constants import Interfaces
 
 from gateway import server
+from gateway.address import reserve_port
 from gateway.management.commands import demo, serve
 from tests.live import free_port
 
@@ -48,7 +49,7 @@ def test_a_port_is_free_while_its_last_connections_linger():
         port = listener.getsockname()[1]
         with socket.create_connection((HOST, port)):
             listener.accept()[0].close()
-    server.reserve_port(HOST, port).close()
+    reserve_port(HOST, port).close()
 
 
 def test_a_port_that_is_lost_all_the_same_gets_the_plain_message(monkeypatch):

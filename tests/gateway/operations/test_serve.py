@@ -22,7 +22,7 @@ from django.core.management import CommandError, call_command
 import audit.triggers
 import policies.triggers
 from config.errors import GatewayError
-from gateway.server import reserve_port
+from gateway.address import reserve_port
 from tests.gateway.operations.conftest import call, eventually, metric
 from tests.live import MANAGE, Installation, free_port
 from tools.standins import Reply, faults
