@@ -1,4 +1,7 @@
 import os
+import pickle
+import time
+from functools import lru_cache
 
 import pytest
 from django.core.management import call_command
@@ -9,7 +12,7 @@ from policies.triggers import WATCHED
 from tests.api import Api
 from tests.live import Installation
 from tools.registry import registry
-from tools.standins import StandIns
+from tools.standins import StandIns, demo_company
 
 pytest_plugins = ["tests.flushing"]
 
@@ -26,15 +29,24 @@ def running_standins():
         yield running
 
 
+def fresh_company():
+    """Quicker to load than to make again. Its dates count from now, so it is kept for a minute."""
+    return pickle.loads(_stored_company(time.time() // 60))
+
+
+@lru_cache(1)
+def _stored_company(minute):
+    return pickle.dumps(demo_company())
+
+
 @pytest.fixture
 def standins(running_standins, settings):
     """Fresh stand-ins of every system, with this process's gateway pointed at them."""
-    if any(standin.requests for standin in running_standins.all):
-        running_standins.reset()
+    running_standins.reset(fresh_company())
     settings.UPSTREAM_SETTINGS = dict(running_standins.settings)
     registry.cache_clear()
     yield running_standins
-    running_standins.reset()
+    running_standins.reset(fresh_company())
     registry.cache_clear()
 
 

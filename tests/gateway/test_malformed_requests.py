@@ -11,9 +11,11 @@ from django.db import transaction
 from django.test import Client
 from django.urls import reverse
 
-from accounts.models import Token
+from accounts.models import LinkedAccount, Token
 from gateway import published
-from tests.api import user
+from policies.models import DataScope, FieldPolicy, ToolPermission
+from tests.api import refusal, user
+from tests.factories import entry
 from tests.gateway.console.visitor import EDITABLE, FormValues, Visitor, url
 from tests.gateway.mcp.wire import LEGACY, MODERN, message_of
 from tests.gateway.runs.actions import IN_PROGRESS
@@ -201,3 +203,22 @@ def test_any_query_of_the_consoles_own_pages(demo, attempt):
     for text in TEXTS:
         for name in (*lookup, "term", "page"):
             attempt(visitor, "GET", f"/admin/autocomplete/?{form_with(lookup, name, text)}")
+
+
+def test_an_odd_value_in_an_admin_api_field_is_saved_or_refused_as_bad_input(api):
+    values = [None, 10**30, "x" * 300, "9999-12-31T23:59:59-12:00", [[]], {"a": 1e30}]
+    paths = [
+        f"users/{user('tech1').pk}",
+        f"identity-map/{entry('xiaoshou/customer', 1).pk}",
+        f"data-scopes/{DataScope.objects.filter(role='internal_sales').first().pk}",
+        f"linked-accounts/{LinkedAccount.objects.first().pk}",
+        f"tool-permissions/{ToolPermission.objects.filter(role='customer').first().pk}",
+        f"field-policies/{FieldPolicy.objects.first().pk}",
+    ]
+    for path in paths:
+        for name in api.admin("sa", "GET", path).json():
+            for value in values:
+                response = api.admin("sa", "PATCH", path, {name: value})
+                assert response.status_code in (200, 400), (path, name, value)
+        for body in (b"[]", b"null", b"{", b'{"a": "\\u0000"}'):
+            assert refusal(api.admin("sa", "PATCH", path, body)) == (400, "invalid_params")

@@ -8,10 +8,9 @@ from drf_spectacular.drainage import GENERATOR_STATS
 from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.validation import validate_schema
 
-from accounts.models import LinkedAccount, User
+from accounts.models import User
 from audit.models import AuditLog
 from gateway.console.api import urls
-from policies.models import DataScope
 from tests.api import audit_row, refusal, user
 from tests.factories import UserFactory, entry, give_scope
 
@@ -247,25 +246,6 @@ def test_bad_paths_and_queries_get_a_clear_error(api):
         *("audit?outcome=fine", "data-scopes?subject_type=team", "users?is_active=perhaps"),
     ]:
         assert refusal(api.admin("sa", "GET", path)) == (400, "invalid_params"), path
-
-
-def test_no_value_in_any_field_is_a_server_error(api):
-    values = [None, 10**30, "x" * 300, "9999-12-31T23:59:59-12:00", [[]], {"a": 1e30}]
-    paths = [
-        f"users/{user('tech1').pk}",
-        f"identity-map/{entry('xiaoshou/customer', 1).pk}",
-        f"data-scopes/{DataScope.objects.filter(role='internal_sales').first().pk}",
-        f"linked-accounts/{LinkedAccount.objects.first().pk}",
-        f"tool-permissions/{listed(api, 'tool-permissions?subject_id=customer')[0]['id']}",
-        f"field-policies/{listed(api, 'field-policies')[0]['id']}",
-    ]
-    for path in paths:
-        for name in api.admin("sa", "GET", path).json():
-            for value in values:
-                response = api.admin("sa", "PATCH", path, {name: value})
-                assert response.status_code in (200, 400), (path, name, value)
-        for body in (b"[]", b"null", b"{", b'{"a": "\\u0000"}'):
-            assert refusal(api.admin("sa", "PATCH", path, body)) == (400, "invalid_params")
 
 
 def test_a_rule_that_names_something_unknown_is_refused_by_field(api):

@@ -9,7 +9,7 @@ import subprocess
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from urllib.parse import urlsplit
 
@@ -222,7 +222,9 @@ def test_ctrl_c_which_reaches_every_process_stops_the_server(seeded):
     server = seeded.start("serve", "--workers", "2")
     eventually(lambda: len(listeners(server)) == 2)
     for process in [server.process, *listeners(server)]:
-        process.send_signal(signal.SIGINT)
+        # The main process may have stopped a worker already.
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(signal.SIGINT)
     assert server.process.wait(30) == 0
 
 
