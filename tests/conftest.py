@@ -1,3 +1,4 @@
+import gc
 import os
 import pickle
 import time
@@ -21,6 +22,11 @@ pytest_plugins = ["tests.flushing"]
 def pytest_xdist_auto_num_workers():
     """One more than there are cores, since tests also wait: for servers, timeouts and pages."""
     return (os.cpu_count() or 1) + 1
+
+
+def pytest_collection_finish():
+    """What is imported stays, so the collector need not look at it again."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
