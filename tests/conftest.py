@@ -7,8 +7,11 @@ from functools import lru_cache
 import pytest
 from django.core.management import call_command
 from django.core.management.color import no_style
+from django.core.signals import setting_changed
 from django.db import connection
+from django.dispatch import receiver
 
+from gateway.rate import limiter
 from policies.triggers import WATCHED
 from tests.api import Api
 from tests.live import Installation
@@ -27,6 +30,13 @@ def pytest_xdist_auto_num_workers():
 def pytest_collection_finish():
     """What is imported stays, so the collector need not look at it again."""
     gc.freeze()
+
+
+@receiver(setting_changed)
+def forget_counted_calls(setting, **rest):
+    """Or two tests that set the same limit would share its counts."""
+    if setting == "RATE_LIMIT":
+        limiter.cache_clear()
 
 
 @pytest.fixture(scope="session")
