@@ -125,14 +125,13 @@ class _Tools:
         shape: Shape = getattr(self, f"_{spec.shape}")(spec)
         # A sum takes the arguments of the list that it adds up.
         source = self._tools[spec.of] if spec.of else spec
-        fields = self._kinds[str(source.returns or source.entity)].fields
-        filters = {n: n for n in source.arguments.properties if n in fields and source.rows}
         returns = self._entities[str(source.returns or source.entity)]
+        filters = {n: n for n in source.arguments.properties if n in returns.fields and source.rows}
         if spec.shape == "on_record" and returns.parent and returns.id and not spec.rows:
             # In `/devices/{device}/repairs/{repair}`, the second picks the child by its id.
             filters |= dict.fromkeys(spec.placeholders, returns.id)
         if spec.argument:
-            filters[spec.argument] = self._field_named(spec)
+            filters[spec.argument] = self._field_named(spec, returns)
         effect = Effect(spec.stated_effect)
         confirms = spec.requires_confirmation
         return Tool(
@@ -151,13 +150,12 @@ class _Tools:
             seconds=spec.seconds or READ_SECONDS,
         )
 
-    def _field_named(self, spec: ToolSpec) -> str:
+    def _field_named(self, spec: ToolSpec, returns: EntitySpec) -> str:
         """Trying values of `argument` one after another would give this field away."""
         entity = self._entities[str(spec.entity)]
         if spec.shape == "create":
             return (entity.owner or {})["customer_id"]
-        parent = self._entities[str(spec.returns or spec.entity)].parent
-        return parent.field if parent else str(entity.id)
+        return returns.parent.field if returns.parent else str(entity.id)
 
     def _owned(self, name: str | None) -> Entity:
         entity = self._kinds[str(name)]
